@@ -1,0 +1,150 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// List is a comma-separated value. Spaces around an item, empty items and repeats are dropped.
+type List []string
+
+// Decode implements envconfig.Decoder.
+func (l *List) Decode(value string) error {
+	for item := range strings.SplitSeq(value, ",") {
+		if item = strings.TrimSpace(item); item != "" && !slices.Contains(*l, item) {
+			*l = append(*l, item)
+		}
+	}
+	return nil
+}
+
+// Pattern is a regular expression that must match a whole name. Regexp is nil when it is unset.
+type Pattern struct {
+	// Unexported, since envconfig would fill an exported pointer with an empty value.
+	whole *regexp.Regexp
+}
+
+// Regexp returns the anchored expression, or nil.
+func (p Pattern) Regexp() *regexp.Regexp { return p.whole }
+
+// Decode implements envconfig.Decoder.
+func (p *Pattern) Decode(value string) (err error) {
+	// Compiled alone first, so that an error quotes what was typed and a stray ")" cannot escape the anchors.
+	if _, err = regexp.Compile(value); err != nil {
+		return err
+	}
+	p.whole, err = regexp.Compile(`^(?s:` + value + `)$`)
+	return err
+}
+
+// Switch is a boolean in any letter case.
+type Switch bool
+
+// Decode implements envconfig.Decoder.
+func (s *Switch) Decode(value string) error {
+	switch strings.ToLower(value) {
+	case "true", "yes", "on", "1":
+		*s = true
+	case "false", "no", "off", "0":
+		*s = false
+	default:
+		return fmt.Errorf("%q is not true or false", value)
+	}
+	return nil
+}
+
+// Detail says how much is exported for each partition.
+type Detail string
+
+// The levels, each with all that the one before has.
+const (
+	DetailTopic     Detail = "topic"
+	DetailLag       Detail = "lag"
+	DetailPartition Detail = "partition"
+	DetailOffsets   Detail = "offsets"
+)
+
+// Decode implements envconfig.Decoder.
+func (d *Detail) Decode(value string) error {
+	return oneOf(d, value, DetailTopic, DetailLag, DetailPartition, DetailOffsets)
+}
+
+// LogFormat is text or json.
+type LogFormat string
+
+// Decode implements envconfig.Decoder.
+func (f *LogFormat) Decode(value string) error { return oneOf(f, value, "text", "json") }
+
+func oneOf[T ~string](into *T, value string, choices ...T) error {
+	*into = T(strings.ToLower(value))
+	if !slices.Contains(choices, *into) {
+		return fmt.Errorf("%q is not one of %v", value, choices)
+	}
+	return nil
+}
+
+// Secret is a value that prints as a mask. Each has a sibling field for its _FILE form.
+type Secret string
+
+func (Secret) String() string { return "<secret>" }
+
+// GoString masks %#v.
+func (s Secret) GoString() string { return s.String() }
+
+// MarshalText masks JSON and log attributes.
+func (s Secret) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// Or returns the secret, or what file holds now if one is named, so that a rotated file is picked up.
+func (s Secret) Or(file string) (string, error) {
+	if file == "" {
+		return string(s), nil
+	}
+	text, err := ReadText(file)
+	if err != nil {
+		return "", err
+	}
+	switch text = strings.TrimSpace(text); {
+	case text == "":
+		return "", fmt.Errorf("%s is empty", file)
+	case strings.ContainsAny(text, "\r\n"):
+		return "", fmt.Errorf("%s has more than one line; it should hold only the secret", file)
+	}
+	return text, nil
+}
+
+// check validates a secret and its _FILE form.
+func (s Secret) check(name, file string) error {
+	if s != "" && file != "" {
+		return fmt.Errorf("%s and %s_FILE are both set; keep one", name, name)
+	}
+	if _, err := s.Or(file); err != nil {
+		return fmt.Errorf("%s_FILE: %w", name, err)
+	}
+	return nil
+}
+
+const maxFileSize = 1 << 20
+
+// ReadText reads a settings file of up to 1 MiB, in UTF-8 or, given a byte order mark, UTF-16.
+func ReadText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	if err != nil {
+		return "", err
+	}
+	if len(text) > maxFileSize {
+		return "", fmt.Errorf("%s is larger than 1 MiB", path)
+	}
+	return string(text), nil
+}
