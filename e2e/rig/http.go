@@ -29,6 +29,11 @@ type Reply struct {
 	Body   []byte
 }
 
+// StatusError is a reply that was not a success.
+type StatusError struct{ Reply }
+
+func (e *StatusError) Error() string { return fmt.Sprintf("status %d: %.500s", e.Status, e.Body) }
+
 // Do sends a request, with body as JSON unless it is nil. Any status is a reply, not an error.
 func (c Client) Do(method, url string, body any) (Reply, error) {
 	var payload []byte
@@ -70,7 +75,7 @@ func (c Client) Call(method, url string, body, result any) error {
 	case err != nil:
 		return err
 	case reply.Status/100 != 2:
-		return fmt.Errorf("%s %s: status %d: %.500s", method, url, reply.Status, reply.Body)
+		return fmt.Errorf("%s %s: %w", method, url, &StatusError{reply})
 	case result == nil:
 		return nil
 	}
