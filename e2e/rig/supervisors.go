@@ -138,7 +138,9 @@ func (d *Druid) CompleteTasks(t testing.TB, dataSource string) []Task {
 func (d *Druid) tasks(t testing.TB, state, dataSource string) []Task {
 	t.Helper()
 	var tasks []Task
-	d.Call(t, http.MethodGet, overlordAPI+"/tasks?"+url.Values{"state": {state}, "datasource": {dataSource}}.Encode(), nil, &tasks)
+	// Druid's own datasource filter misses the running tasks that a new leader has inherited.
+	d.Call(t, http.MethodGet, overlordAPI+"/tasks?state="+state, nil, &tasks)
+	tasks = slices.DeleteFunc(tasks, func(task Task) bool { return task.DataSource != dataSource })
 	slices.SortFunc(tasks, func(a, b Task) int { return strings.Compare(a.ID, b.ID) })
 	return tasks
 }
@@ -156,14 +158,15 @@ func (d *Druid) TaskOffsets(task Task) (map[string]int64, error) {
 	return offsets, err
 }
 
-// WaitReading waits until exactly count of a datasource's tasks say that they are READING, and returns those.
+// WaitReading waits until exactly count of a datasource's tasks say that they are READING, and returns those. Its
+// supervisor must have their start times too: before that, a suspend or update can kill them unpublished.
 func (d *Druid) WaitReading(t testing.TB, dataSource string, count int) (reading []Task) {
 	t.Helper()
 	Eventually(t, fmt.Sprintf("%d reading tasks of %s", count, dataSource), func() error {
-		running := d.RunningTasks(t, dataSource)
+		running, known := d.RunningTasks(t, dataSource), d.startedTasks(t, dataSource)
 		reading = slices.DeleteFunc(slices.Clone(running), func(task Task) bool {
 			var status string
-			return d.Admin.Call(http.MethodGet, d.ChatURL(task, "/status"), nil, &status) != nil || status != "READING"
+			return !known[task.ID] || d.Admin.Call(http.MethodGet, d.ChatURL(task, "/status"), nil, &status) != nil || status != "READING"
 		})
 		if len(reading) != count {
 			return fmt.Errorf("%d are reading, of %+v", len(reading), running)
@@ -171,6 +174,23 @@ func (d *Druid) WaitReading(t testing.TB, dataSource string, count int) (reading
 		return nil
 	})
 	return reading
+}
+
+// startedTasks reads no offsets, so it serves Kinesis as well.
+func (d *Druid) startedTasks(t testing.TB, id string) map[string]bool {
+	t.Helper()
+	var reply struct {
+		Payload struct {
+			ActiveTasks []struct{ ID, StartTime string }
+		}
+	}
+	// A new leader may not have loaded its supervisors yet, so a failure counts as no task.
+	_ = d.Admin.Call(http.MethodGet, d.Leader(t).URL+supervisorPath(id, "status"), nil, &reply)
+	started := map[string]bool{}
+	for _, task := range reply.Payload.ActiveTasks {
+		started[task.ID] = task.StartTime != ""
+	}
+	return started
 }
 
 // WaitNoTasks waits until a datasource has no task left that could read or publish.

@@ -94,8 +94,7 @@ func (r *recorder) recordRunning() {
 		With("ioConfig.taskCount", 2).With("tuningConfig.handoffConditionTimeout", 45000))
 	r.overlord("status-submitted.json", "/supervisor/clicks/status")
 	r.overlord("spec.json", "/supervisor/clicks")
-	r.overlord("running-tasks-starting.json", "/runningTasks", "index_kafka")
-	r.overlord("status-starting.json", "/supervisor/clicks/status")
+	r.overlord("status-starting.json", "/supervisor/clicks/status", `"partitions":4`)
 	task := r.druid.WaitReading(r, "clicks", 2)[0]
 	r.chat("chat-offsets-current.json", task, "/offsets/current", "00,")
 	r.chat("chat-offsets-end.json", task, "/offsets/end")
@@ -182,4 +181,7 @@ func TestRecordSecure(t *testing.T) {
 	leader.Kill(t)
 	r.save("no-leader.html", d.Admin, standby.URL+list, http.StatusServiceUnavailable)
 	d.WaitReading(t, "clicks", 1)
+	r.overlord("failover-running-tasks.json", "/runningTasks")
+	r.overlord("failover-running-tasks-by-type.json", "/runningTasks?type=index_kafka")
+	r.overlord("failover-running-tasks-by-datasource.json", "/tasks?state=running&datasource=clicks")
 }
