@@ -1,0 +1,155 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"golang.org/x/sync/errgroup"
+
+	"lag-exporter/collector"
+	"lag-exporter/snapshot"
+)
+
+// groupSource is a collector.Source for one cluster's consumer groups.
+type groupSource struct {
+	cluster *cluster
+	scope   collector.Scope
+	// calls bounds the calls to coordinators, since each one that waits holds a thread.
+	calls chan struct{}
+	// known is touched only by Discover.
+	known map[string]*group
+}
+
+const maxGroupCalls = 48
+
+func newGroupSource(c *cluster, scope collector.Scope) *groupSource {
+	s := &groupSource{cluster: c, scope: scope, calls: make(chan struct{}, maxGroupCalls), known: map[string]*group{}}
+	for _, name := range c.cfg.Groups {
+		if scope.Owns(name) {
+			s.known[name] = newGroup(s, name, true)
+		}
+	}
+	return s
+}
+
+func (s *groupSource) Kind() snapshot.Source         { return snapshot.SourceGroup }
+func (s *groupSource) Upstream() snapshot.UpstreamID { return s.cluster.Upstream() }
+
+var errNoSuchGroup = errors.New("the group does not exist: no broker lists it, and it has no committed offset")
+
+// Discover implements collector.Source. Each broker lists the groups that it coordinates, so the listing also says
+// which groups can be read now: the others are not asked for, and hold up nobody.
+func (s *groupSource) Discover(ctx context.Context) (collector.Listing, error) {
+	listed, partial, err := s.list(ctx)
+	for name := range listed {
+		if s.known[name] == nil && bool(s.cluster.cfg.DiscoverGroups) && s.scope.Consumer(name) {
+			s.known[name] = newGroup(s, name, false)
+		}
+	}
+	silence := errors.Join(partial, err)
+	if silence != nil {
+		silence = fmt.Errorf("its coordinator did not list it: %w", silence)
+	}
+	var doubted []*group
+	for name, g := range s.known {
+		state, isListed := listed[name]
+		if g.noteListing(state, isListed, silence) {
+			doubted = append(doubted, g)
+		}
+	}
+	s.confirm(ctx, doubted)
+
+	listing := collector.Listing{Complete: silence == nil, Problem: partial, Consumers: make([]collector.Consumer, 0, len(s.known))}
+	for name, g := range s.known {
+		_, isListed := listed[name]
+		switch absent := g.isAbsent(); {
+		case !absent:
+			listing.Consumers = append(listing.Consumers, g.consumer)
+		case g.consumer.Named:
+			missing := g.consumer
+			missing.Problem, missing.Targets = errNoSuchGroup, nil
+			listing.Consumers = append(listing.Consumers, missing)
+		case !isListed:
+			delete(s.known, name)
+		}
+	}
+	return listing, err
+}
+
+// list maps the groups to their states. partial is set if some brokers did not answer.
+func (s *groupSource) list(ctx context.Context) (listed map[string]rd.ConsumerGroupState, partial, err error) {
+	c := s.cluster
+	// The timeout ends before the context, so that what did arrive is not thrown away with the rest.
+	timeout := rd.SetAdminRequestTimeout(min(c.patience(), timeLeft(ctx)/2+time.Millisecond))
+	err = c.main.use(ctx, func(ctx context.Context, h *handle) error {
+		result, err := h.admin.ListConsumerGroups(ctx, timeout)
+		if err != nil {
+			return err
+		}
+		listed = make(map[string]rd.ConsumerGroupState, len(result.Valid))
+		for _, g := range result.Valid {
+			if state, twice := listed[g.GroupID]; twice && state != g.State {
+				g.State = rd.ConsumerGroupStateUnknown // A group on the move, or an id cut short at a NUL. Describing it tells.
+			}
+			listed[g.GroupID] = g.State
+		}
+		if len(result.Errors) > 0 {
+			partial = fmt.Errorf("%d of the brokers did not list their groups: %w", len(result.Errors), h.explain(result.Errors[0]))
+		}
+		return nil
+	})
+	return listed, partial, err
+}
+
+// confirm asks the coordinators about groups that a complete listing lacks. Such a listing also lacks the groups of a
+// broker that has just been fenced, those whose offsets partition is offline, and those that an ACL hides.
+func (s *groupSource) confirm(ctx context.Context, doubted []*group) {
+	ctx, cancel := context.WithTimeout(ctx, s.cluster.patience())
+	defer cancel()
+	var asking errgroup.Group
+	asking.SetLimit(maxGroupCalls / 4)
+	for _, g := range doubted {
+		asking.Go(func() error {
+			commits, err := g.fetchCommits(ctx)
+			g.noteConfirmation(len(commits) > 0, err)
+			return nil
+		})
+	}
+	_ = asking.Wait() // Each error is kept by its group.
+}
+
+// groupCallTimeout is the most that librdkafka allows. If its own timeout ends a call that still waits for a
+// coordinator, it later frees that call twice and aborts the process. So the wait is ended from Go instead.
+const groupCallTimeout = time.Hour
+
+// askCoordinator makes a group call, and repeats it on a new handle if the old one may be to blame: librdkafka keeps a
+// moved coordinator in its cache for good, and may ask a hung broker where a healthy coordinator is.
+func (s *groupSource) askCoordinator(ctx context.Context, call func(context.Context, *handle, rd.AdminOptionRequestTimeout) error) (err error) {
+	select {
+	case s.calls <- struct{}{}:
+		defer func() { <-s.calls }()
+	case <-ctx.Done():
+		return classify(ctx.Err())
+	}
+	for attempt := range 3 {
+		again := false
+		brief, cancel := context.WithTimeout(ctx, s.cluster.patience()<<attempt)
+		err = s.cluster.groups.use(brief, func(brief context.Context, h *handle) error {
+			err := call(brief, h, rd.SetAdminRequestTimeout(groupCallTimeout))
+			// An abandoned call stays queued in its handle, so that must close long before the hour is over.
+			if again = err != nil && (brief.Err() != nil || codeOf(err) == rd.ErrNotCoordinator || codeOf(err) == rd.ErrTransport); again {
+				h.worn.Store(true)
+				again = h.connected.Err() == nil
+			}
+			return err
+		})
+		cancel()
+		if !again || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
