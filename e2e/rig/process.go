@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -55,7 +54,6 @@ func (c Command) build(ctx context.Context) *exec.Cmd {
 	// The exporter refuses LAG_ variables that it does not know, such as the rig's own.
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "LAG_") })
 	cmd.Env = append(inherited, c.Env...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	return cmd
 }
 
@@ -73,6 +71,7 @@ func Run(t testing.TB, command Command) Result {
 	var stdout, stderr bytes.Buffer
 	cmd := command.build(ctx)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
 		t.Fatalf("run %s: %v\n%s", command.Name, errors.Join(err, ctx.Err()), tail(stderr.String()))
 	}
@@ -138,19 +137,22 @@ func (p *Process) Launch(t testing.TB) {
 	Must(t, err)
 	cmd := p.build(context.Background())
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
-	started, exited := make(chan error), make(chan struct{})
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	Must(t, errors.Join(cmd.Start(), log.Close()))
+
+	// The watchdog kills the whole group once its input closes: when the server ends, or when this process dies
+	// without cleaning up. Pdeathsig would miss the server's children, such as Druid's peons.
+	watchdog := exec.Command("sh", "-c", "trap '' HUP; read line; kill -s KILL 0")
+	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: cmd.Process.Pid}
+	lifeline, err := watchdog.StdinPipe()
+	Must(t, errors.Join(err, watchdog.Start()))
+	exited := make(chan struct{})
 	go func() {
-		// Pdeathsig fires when the starting thread ends, so that thread must outlive the child.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
 		defer close(exited)
-		started <- cmd.Start()
-		if cmd.Process != nil {
-			_ = cmd.Wait()
-			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // its children, such as Druid's peons
-		}
+		_ = cmd.Wait()
+		_ = lifeline.Close()
+		_ = watchdog.Wait()
 	}()
-	Must(t, errors.Join(<-started, log.Close()))
 	p.cmd, p.exited, p.PID = cmd, exited, PID(cmd.Process.Pid)
 }
 
