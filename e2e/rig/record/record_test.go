@@ -94,7 +94,8 @@ func (r *recorder) recordRunning() {
 		With("ioConfig.taskCount", 2).With("tuningConfig.handoffConditionTimeout", 45000))
 	r.overlord("status-submitted.json", "/supervisor/clicks/status")
 	r.overlord("spec.json", "/supervisor/clicks")
-	r.overlord("status-starting.json", "/supervisor/clicks/status", `"partitions":4`)
+	r.overlord("running-tasks-starting.json", "/runningTasks", "index_kafka")
+	r.overlord("status-starting.json", "/supervisor/clicks/status")
 	task := r.druid.WaitReading(r, "clicks", 2)[0]
 	r.chat("chat-offsets-current.json", task, "/offsets/current", "00,")
 	r.chat("chat-offsets-end.json", task, "/offsets/end")
