@@ -20,6 +20,10 @@ func classify(err error) error {
 	}
 	switch codeOf(err) {
 	case rd.ErrAuthentication, rd.ErrSaslAuthenticationFailed:
+		// A broker that dies or hangs during a login has refused nothing.
+		if strings.Contains(err.Error(), rd.ErrTransport.String()) || strings.Contains(err.Error(), rd.ErrTimedOut.String()) {
+			break
+		}
 		return snapshot.Faultf(snapshot.Authentication, "%w; check the SASL mechanism, user and password or token", err)
 	case rd.ErrTopicAuthorizationFailed:
 		return snapshot.Faultf(snapshot.Authorization, "%w; grant the exporter's principal the Describe ACL on the topic", err)

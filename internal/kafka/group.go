@@ -196,6 +196,9 @@ func (g *group) fetchCommits(ctx context.Context) (commits []rd.TopicPartition, 
 		for _, answer := range result.ConsumerGroupsTopicPartitions {
 			commits = answer.Partitions
 		}
+		if codeOf(err) == rd.ErrGroupIDNotFound {
+			return nil // Apache Kafka says the same with an empty list.
+		}
 		return err
 	})
 	return commits, err

@@ -33,6 +33,7 @@ type handle struct {
 	polling chan struct{}
 
 	// users and finished belong to the lane.
+	lane     *lane
 	users    int
 	finished chan struct{}
 
@@ -82,6 +83,14 @@ func openHandle(c *cluster, s *settings, extra properties) (*handle, error) {
 func (h *handle) close() {
 	h.disconnect()
 	h.consumer.Close()
+}
+
+// clusterID waits briefly for the handle's first metadata. It is empty if none came, or if the cluster has no id.
+func (h *handle) clusterID(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	id, _ := uninterruptible(ctx, h, func() (string, error) { return h.admin.ClusterID(ctx) })
+	return id
 }
 
 // serveEvents takes the events that are waiting, and reports whether there were any.

@@ -71,7 +71,7 @@ func (l *lane) tryAcquire() (h *handle, wait time.Duration, err error) {
 			return nil, 0, err
 		}
 		l.drop()
-		l.current, l.openedAt = fresh, time.Now()
+		fresh.lane, l.current, l.openedAt = l, fresh, time.Now()
 		c.handles.Go(func() { l.tend(fresh) })
 	}
 	l.current.users++
@@ -119,7 +119,7 @@ func (l *lane) tend(h *handle) {
 		case <-time.After(pause):
 		}
 		l.mu.Lock()
-		if h == l.current && (stopping == nil || h.worn.Load() || time.Since(l.usedAt) > max(c.slowPeriod(), 15*time.Second)) {
+		if h == l.current && (stopping == nil || h.worn.Load() || time.Since(l.usedAt) > c.slowPeriod()) {
 			l.drop()
 		}
 		l.mu.Unlock()
@@ -127,7 +127,8 @@ func (l *lane) tend(h *handle) {
 }
 
 // uninterruptible runs a call of h's that takes no context, and stops waiting for it when ctx ends.
-func uninterruptible[T any](ctx context.Context, l *lane, h *handle, call func() (T, error)) (T, error) {
+func uninterruptible[T any](ctx context.Context, h *handle, call func() (T, error)) (T, error) {
+	l := h.lane
 	l.mu.Lock()
 	h.users++
 	l.mu.Unlock()

@@ -102,7 +102,7 @@ func (c *cluster) askController(
 	ctx, cancel = context.WithTimeout(ctx, 2*c.patience())
 	defer cancel()
 	return c.main.use(ctx, func(ctx context.Context, h *handle) error {
-		all, err := uninterruptible(ctx, c.main, h, func() (*rd.Metadata, error) {
+		all, err := uninterruptible(ctx, h, func() (*rd.Metadata, error) {
 			return h.consumer.GetMetadata(nil, true, int(timeLeft(ctx).Milliseconds()))
 		})
 		if err == nil {
@@ -201,7 +201,7 @@ func (c *cluster) identify(ctx context.Context) (who identity, err error) {
 		}
 		return err
 	}, func(ctx context.Context, h *handle, all *rd.Metadata) {
-		who.id, _ = h.admin.ClusterID(ctx) // Cached with the metadata. A cluster that has none is matched by address alone.
+		who.id = h.clusterID(ctx)
 		for _, broker := range all.Brokers {
 			add(broker.ID, broker.Host, broker.Port)
 		}

@@ -73,7 +73,7 @@ func (c *cluster) askLeader(ctx context.Context, leader int32, queries []collect
 			var answers []collector.Answer
 			if quick {
 				// One partition's error fails this whole call, so from then on the other is used.
-				if answers, err = quickOffsets(ctx, lane, h, queries, chunk); err != nil && ctx.Err() == nil {
+				if answers, err = quickOffsets(ctx, h, queries, chunk); err != nil && ctx.Err() == nil {
 					quick = false
 				}
 			}
@@ -103,7 +103,7 @@ func (c *cluster) askLeader(ctx context.Context, leader int32, queries []collect
 }
 
 // quickOffsets reads starts or ends for half the CPU of listOffsets. It obeys the handle's isolation.level.
-func quickOffsets(ctx context.Context, l *lane, h *handle, queries []collector.Query, chunk []int) ([]collector.Answer, error) {
+func quickOffsets(ctx context.Context, h *handle, queries []collector.Query, chunk []int) ([]collector.Answer, error) {
 	asked := make([]rd.TopicPartition, len(chunk))
 	for i, index := range chunk {
 		query := &queries[index]
@@ -114,7 +114,7 @@ func quickOffsets(ctx context.Context, l *lane, h *handle, queries []collector.Q
 		}
 		asked[i].Partition, asked[i].Offset = query.Partition, rd.Offset(query.At)
 	}
-	found, err := uninterruptible(ctx, l, h, func() ([]rd.TopicPartition, error) {
+	found, err := uninterruptible(ctx, h, func() ([]rd.TopicPartition, error) {
 		return h.consumer.OffsetsForTimes(asked, int(timeLeft(ctx).Milliseconds()))
 	})
 	if err != nil {
@@ -129,6 +129,8 @@ func quickOffsets(ctx context.Context, l *lane, h *handle, queries []collector.Q
 
 // listOffsets gives each partition its own error, and timestamps.
 func listOffsets(ctx context.Context, h *handle, queries []collector.Query, chunk []int, level rd.IsolationLevel) ([]collector.Answer, error) {
+	// A leader look-up that starts before the first connection is repeated only after 3 s. The cluster id comes with that connection.
+	h.clusterID(ctx)
 	asked := make(map[rd.TopicPartition]rd.OffsetSpec, len(chunk))
 	indexes := make(map[topicPartition]int, len(chunk))
 	for _, index := range chunk {

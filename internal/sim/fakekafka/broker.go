@@ -9,8 +9,10 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -108,6 +110,8 @@ type conn struct {
 	unread bytes.Buffer
 	// metadataVersions maps the correlation id of each unanswered Metadata request to its version.
 	metadataVersions sync.Map
+	// refusal is the reply to the login under way, should kfake drop the connection.
+	refusal atomic.Pointer[[]byte]
 }
 
 const maxRequestSize = 100 << 20
@@ -134,8 +138,12 @@ func (c *conn) readRequest() error {
 	}
 	header := c.unread.Bytes()[4:]
 	key := kmsg.Key(binary.BigEndian.Uint16(header))
-	if key == kmsg.Metadata {
-		c.metadataVersions.Store(binary.BigEndian.Uint32(header[4:]), int16(binary.BigEndian.Uint16(header[2:])))
+	version, correlation := int16(binary.BigEndian.Uint16(header[2:])), binary.BigEndian.Uint32(header[4:])
+	switch key {
+	case kmsg.Metadata:
+		c.metadataVersions.Store(correlation, version)
+	case kmsg.SASLAuthenticate:
+		c.refusal.Store(new(refusal(version, correlation)))
 	}
 	cluster := c.broker.cluster
 	cluster.mu.Lock()
@@ -148,6 +156,7 @@ func (c *conn) readRequest() error {
 // Write is given one whole reply at a time.
 func (c *conn) Write(reply []byte) (int, error) {
 	time.Sleep(c.broker.awake().delay)
+	c.refusal.Store(nil)
 	out := reply
 	if version, ok := c.metadataVersions.LoadAndDelete(binary.BigEndian.Uint32(reply[4:])); ok {
 		headerSize := 8
@@ -165,7 +174,24 @@ func (c *conn) Write(reply []byte) (int, error) {
 	return len(reply), err
 }
 
+// refusal is what Kafka says to a wrong password before it drops the connection. kfake says nothing.
+func refusal(version int16, correlation uint32) []byte {
+	reply := kmsg.SASLAuthenticateResponse{
+		Version: version, ErrorCode: kerr.SaslAuthenticationFailed.Code, ErrorMessage: new("Authentication failed: Invalid username or password"),
+	}
+	frame := binary.BigEndian.AppendUint32(make([]byte, 4), correlation)
+	if reply.IsFlexible() {
+		frame = append(frame, 0)
+	}
+	frame = reply.AppendTo(frame)
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
+	return frame
+}
+
 func (c *conn) Close() error {
+	if frame := c.refusal.Swap(nil); frame != nil {
+		_, _ = c.Conn.Write(*frame) // The client may have gone first.
+	}
 	c.broker.mu.Lock()
 	delete(c.broker.conns, c)
 	c.broker.mu.Unlock()
