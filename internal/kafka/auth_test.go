@@ -73,17 +73,24 @@ func TestMissingACLs(t *testing.T) {
 	must(t, fake.CreateTopic("orders", 1))
 	must(t, fake.Append("orders", 5))
 	must(t, fake.Commit("app", "orders", 1))
-	as := func(user string) *Clusters {
+	as := func(user string, named ...string) *Clusters {
 		cfg := configFor(fake)
 		cfg.SecurityProtocol, cfg.SaslMechanism, cfg.SaslUsername, cfg.SaslPassword = "sasl_plaintext", "PLAIN", user, "secret"
-		cfg.Groups = []string{"app"}
+		cfg.Groups = named
 		return open(t, collector.Scope{}, cfg)
 	}
 	denied := func(err error, hint string) bool {
 		return snapshot.ReasonOf(err) == snapshot.Authorization && strings.Contains(err.Error(), hint)
 	}
 
-	nothing := as("nothing")
+	blind := as("nothing").groups[0]
+	eventually(t, func(ctx context.Context) error {
+		if _, err := blind.Discover(ctx); !denied(err, "no group is visible") {
+			return fmt.Errorf("got %w", err)
+		}
+		return nil
+	})
+	nothing := as("nothing", "app")
 	if topic := describe(t, nothing.configured[0], "orders"); !denied(topic.Err, "Describe ACL on the topic") {
 		t.Errorf("got %+v", topic)
 	}

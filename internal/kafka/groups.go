@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,9 @@ var errNoSuchGroup = errors.New("the group does not exist: no broker lists it, a
 // which groups can be read now: the others are not asked for, and hold up nobody.
 func (s *groupSource) Discover(ctx context.Context) (collector.Listing, error) {
 	listed, partial, err := s.list(ctx)
+	if len(listed) == 0 && len(s.known) == 0 && bool(s.cluster.cfg.DiscoverGroups) && partial == nil && err == nil {
+		err = s.checkAccess(ctx)
+	}
 	for name := range listed {
 		if s.known[name] == nil && bool(s.cluster.cfg.DiscoverGroups) && s.scope.Consumer(name) {
 			s.known[name] = newGroup(s, name, false)
@@ -102,6 +106,17 @@ func (s *groupSource) list(ctx context.Context) (listed map[string]rd.ConsumerGr
 		return nil
 	})
 	return listed, partial, err
+}
+
+// checkAccess tells a cluster without groups from one that hides them all, by asking about the exporter's own group id.
+func (s *groupSource) checkAccess(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.cluster.patience())
+	defer cancel()
+	own := newGroup(s, cmp.Or(s.cluster.settings.Load().properties["group.id"], ownName), false)
+	if _, err := own.fetchCommits(ctx); snapshot.ReasonOf(err) == snapshot.Authorization {
+		return fmt.Errorf("no group is visible: %w, or turn %s_DISCOVER_GROUPS off", err, s.cluster.cfg.Prefix)
+	}
+	return nil
 }
 
 // confirm asks the coordinators about groups that a complete listing lacks. Such a listing also lacks the groups of a

@@ -42,11 +42,13 @@ type handle struct {
 	troubleAt time.Time
 }
 
+// ownName is the default client id and group id. The group is never joined or committed to, so it never comes to exist.
+const ownName = "lag-exporter"
+
 func openHandle(c *cluster, s *settings, extra properties) (*handle, error) {
 	all := properties{
-		"client.id": "lag-exporter",
-		// It is never joined or committed to, so no such group comes to exist.
-		"group.id":                           "lag-exporter",
+		"client.id":                          ownName,
+		"group.id":                           ownName,
 		"socket.timeout.ms":                  "15000",
 		"socket.connection.setup.timeout.ms": "10000",
 		"socket.keepalive.enable":            "true",

@@ -21,12 +21,17 @@ func fixedProperties() properties {
 }
 
 var (
-	lineBreak   = regexp.MustCompile(`\r\n|\r|\n`)
-	propertyKey = regexp.MustCompile(`^[a-z][a-z0-9_]*(\.[a-z0-9_]+)+$|^(debug|log_level|acks|retries|partitioner)$`)
+	lineBreak       = regexp.MustCompile(`\r\n|\r|\n`)
+	secondProperty  = regexp.MustCompile(`[\s,;](sasl|ssl|security)\.[a-z.]+ *=`)
+	trailingComment = regexp.MustCompile(`\s#`)
+	propertyKey     = regexp.MustCompile(`^[a-z][a-z0-9_]*(\.[a-z0-9_]+)+$|^(debug|log_level|acks|retries|partitioner)$`)
 )
 
 // parseProperties reads key=value lines and # comments, as kcat does. Its errors never quote a value.
 func parseProperties(text string) (properties, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New("the file is empty") // As it is for a moment while it is rewritten.
+	}
 	parsed := properties{}
 	for i, line := range lineBreak.Split(text, -1) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
@@ -54,6 +59,10 @@ func (p properties) add(line string) error {
 		return fmt.Errorf("%s holds a NUL byte; save the file as UTF-8", key)
 	case len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && value[0] == value[len(value)-1]:
 		return fmt.Errorf("%s is in quotes, which would count as part of the value; remove them", key)
+	case secondProperty.MatchString(value):
+		return fmt.Errorf("%s is followed by another property; give each a line of its own", key)
+	case trailingComment.MatchString(value) && !strings.HasSuffix(key, "password") && !strings.HasSuffix(key, "secret"):
+		return fmt.Errorf("%s is followed by a comment, which would count as part of the value; give it a line of its own", key)
 	case isFixed && !strings.EqualFold(value, fixed):
 		return fmt.Errorf("%s is always %s here, since the exporter only reads and measures to the high watermark; remove it", key, fixed)
 	case strings.HasPrefix(key, "go."), key == "transactional.id", key == "plugin.library.paths":
