@@ -1,14 +1,10 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"maps"
-	"net"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -48,37 +44,49 @@ func (c *cluster) Describe(ctx context.Context, names []string) ([]collector.Top
 		return topics, err
 	}
 	slices.Sort(legal)
-	legal = slices.Compact(legal)
-	err := c.askController(ctx, func(ctx context.Context, h *handle) error {
-		result, err := h.admin.DescribeTopics(ctx, rd.NewTopicCollectionOfTopicNames(legal), rd.SetAdminRequestTimeout(timeLeft(ctx)))
+	for legal = slices.Compact(legal); len(legal) > 0; {
+		some, err := c.describeSome(ctx, legal)
+		if err != nil {
+			return nil, err
+		}
+		for _, topic := range some {
+			if topic.Err == nil {
+				topic.Retention = c.topicFacts(topic.Name).retention
+			}
+			topics = append(topics, topic)
+		}
+		legal = legal[len(some):]
+	}
+	return topics, nil
+}
+
+// topicsPerCall bounds the memory that one reply takes: librdkafka copies each replica's address, and each config.
+const topicsPerCall = 50
+
+// describeSome describes the first of names, at least one and perhaps all.
+func (c *cluster) describeSome(ctx context.Context, names []string) (topics []collector.Topic, err error) {
+	err = c.askController(ctx, func(ctx context.Context, h *handle) error {
+		first := names[:min(len(names), topicsPerCall)]
+		result, err := h.admin.DescribeTopics(ctx, rd.NewTopicCollectionOfTopicNames(first), rd.SetAdminRequestTimeout(timeLeft(ctx)))
+		if err != nil {
+			return err
+		}
+		if len(result.TopicDescriptions) != len(first) {
+			return snapshot.Faultf(snapshot.BadReply, "asked for %d topics, and got %d", len(first), len(result.TopicDescriptions))
+		}
 		for _, described := range result.TopicDescriptions {
 			topics = append(topics, describedTopic(described))
 		}
-		if err == nil {
-			c.remember(topics)
-			c.refreshRetention(ctx, h, topics)
-		}
-		return err
+		c.remember(topics)
+		c.refreshRetention(ctx, h, topics)
+		return nil
 	}, func(_ context.Context, _ *handle, all *rd.Metadata) {
-		// A topic that is not listed may only be hidden by an ACL, so nothing is said of it.
-		for _, name := range legal {
-			if listed, ok := all.Topics[name]; ok && listed.Error.Code() == rd.ErrNoError {
-				topics = append(topics, c.listedTopic(listed))
-			} else {
-				topics = append(topics, collector.Topic{Name: name, Err: snapshot.Faultf(snapshot.Timeout, "the controller did not describe the topic")})
-			}
+		for _, name := range names {
+			topics = append(topics, c.listedTopic(name, all))
 		}
 		c.remember(topics)
 	})
-	if err != nil {
-		return nil, err
-	}
-	for i := range topics {
-		if topics[i].Err == nil {
-			topics[i].Retention = c.topicFacts(topics[i].Name).retention
-		}
-	}
-	return topics, nil
+	return topics, err
 }
 
 // askController makes a call that librdkafka sends only to the broker named as controller. If that one is silent, any
@@ -134,7 +142,12 @@ func describedTopic(described rd.TopicDescription) collector.Topic {
 }
 
 // listedTopic keeps the id seen last, since the Go client leaves it out of a listing.
-func (c *cluster) listedTopic(listed rd.TopicMetadata) collector.Topic {
+func (c *cluster) listedTopic(name string, all *rd.Metadata) collector.Topic {
+	listed, ok := all.Topics[name]
+	if !ok || listed.Error.Code() != rd.ErrNoError {
+		// It may only be hidden by an ACL, so nothing is said of it.
+		return collector.Topic{Name: name, Err: snapshot.Faultf(snapshot.Timeout, "the controller did not describe the topic")}
+	}
 	topic := collector.Topic{Name: listed.Topic, ID: c.topicFacts(listed.Topic).id, Leaders: slices.Repeat([]int32{noLeader}, len(listed.Partitions))}
 	for _, p := range listed.Partitions {
 		if p.ID >= 0 && int(p.ID) < len(topic.Leaders) {
@@ -169,90 +182,4 @@ func (c *cluster) remember(topics []collector.Topic) {
 		maps.DeleteFunc(c.topics, func(_ string, facts topicFacts) bool { return now.Sub(facts.describedAt) > forgetAfter })
 		c.prunedAt = now
 	}
-}
-
-// identity is how a cluster is recognised under another address.
-type identity struct {
-	id      string
-	brokers []Broker
-}
-
-// identityCache keeps the last identity through failures. The cluster's mutex guards it.
-type identityCache struct {
-	identity
-	err     error
-	triedAt time.Time
-	// firstTry is closed once the first attempt has ended.
-	firstTry chan struct{}
-	running  bool
-}
-
-func (c *cluster) identify(ctx context.Context) (who identity, err error) {
-	add := func(id int32, host string, port int) {
-		who.brokers = append(who.brokers, Broker{id, net.JoinHostPort(strings.ToLower(host), strconv.Itoa(port))})
-	}
-	err = c.askController(ctx, func(ctx context.Context, h *handle) error {
-		result, err := h.admin.DescribeCluster(ctx, rd.SetAdminRequestTimeout(timeLeft(ctx)))
-		if result.ClusterID != nil {
-			who.id = *result.ClusterID
-		}
-		for _, node := range result.Nodes {
-			add(int32(node.ID), node.Host, node.Port)
-		}
-		return err
-	}, func(ctx context.Context, h *handle, all *rd.Metadata) {
-		who.id = h.clusterID(ctx)
-		for _, broker := range all.Brokers {
-			add(broker.ID, broker.Host, broker.Port)
-		}
-	})
-	slices.SortFunc(who.brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
-	return who, err
-}
-
-// refreshIdentity starts to read the identity in the background, if that is due.
-func (c *cluster) refreshIdentity() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	cache := &c.identity
-	period := c.slowPeriod()
-	if cache.brokers == nil {
-		period = c.interval / 2
-	}
-	if cache.running || time.Since(cache.triedAt) < period {
-		return
-	}
-	cache.running = true
-	done := make(chan struct{})
-	if cache.firstTry == nil {
-		cache.firstTry = done
-	}
-	go func() {
-		defer close(done)
-		who, err := c.identify(c.running)
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		cache.running, cache.triedAt = false, time.Now()
-		if err == nil {
-			cache.identity = who
-		}
-		if cache.err = nil; cache.brokers == nil {
-			cache.err = err
-		}
-	}()
-}
-
-// knownIdentity follows refreshIdentity, and waits only for its first attempt.
-func (c *cluster) knownIdentity(ctx context.Context) (identity, error) {
-	c.mu.Lock()
-	firstTry := c.identity.firstTry
-	c.mu.Unlock()
-	select {
-	case <-firstTry:
-	case <-ctx.Done():
-		return identity{}, classify(ctx.Err())
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.identity.identity, c.identity.err
 }

@@ -19,7 +19,7 @@ const (
 	leaderNotKnown int32 = -2
 
 	// librdkafka's work on a call is quadratic, so chunks are small. They grow only where round trips cost more than that.
-	firstChunk, largestChunk = 200, 1600
+	firstChunk, largestChunk = 128, 2048
 	slowChunk                = 20 * time.Millisecond
 )
 

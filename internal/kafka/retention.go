@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,9 +13,6 @@ import (
 	"lag-exporter/snapshot"
 )
 
-// configsPerCall bounds a reply, which holds every config of each topic.
-const configsPerCall = 200
-
 // refreshRetention reads the limits of the topics that are due. What it cannot read now waits for a later Describe.
 func (c *cluster) refreshRetention(ctx context.Context, h *handle, topics []collector.Topic) {
 	var due []rd.ConfigResource
@@ -25,19 +21,20 @@ func (c *cluster) refreshRetention(ctx context.Context, h *handle, topics []coll
 			due = append(due, rd.ConfigResource{Type: rd.ResourceTopic, Name: topic.Name})
 		}
 	}
-	for chunk := range slices.Chunk(due, configsPerCall) {
-		results, err := h.admin.DescribeConfigs(ctx, chunk, rd.SetAdminRequestTimeout(timeLeft(ctx)))
-		if err != nil {
-			return
+	if len(due) == 0 {
+		return
+	}
+	results, err := h.admin.DescribeConfigs(ctx, due, rd.SetAdminRequestTimeout(timeLeft(ctx)))
+	if err != nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, result := range results {
+		if facts, ok := c.topics[result.Name]; ok {
+			facts.retention, facts.retentionAt = retentionOf(result.Config), time.Now()
+			c.topics[result.Name] = facts
 		}
-		c.mu.Lock()
-		for _, result := range results {
-			if facts, ok := c.topics[result.Name]; ok {
-				facts.retention, facts.retentionAt = retentionOf(result.Config), time.Now()
-				c.topics[result.Name] = facts
-			}
-		}
-		c.mu.Unlock()
 	}
 }
 

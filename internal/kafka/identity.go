@@ -1,0 +1,99 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+)
+
+// identity is how a cluster is recognised under another address.
+type identity struct {
+	id      string
+	brokers []Broker
+}
+
+// identityCache keeps the last identity through failures. The cluster's mutex guards it.
+type identityCache struct {
+	identity
+	err     error
+	triedAt time.Time
+	// firstTry is closed once the first attempt has ended.
+	firstTry chan struct{}
+	running  bool
+}
+
+func (c *cluster) identify(ctx context.Context) (who identity, err error) {
+	add := func(id int32, host string, port int) {
+		who.brokers = append(who.brokers, Broker{id, net.JoinHostPort(strings.ToLower(host), strconv.Itoa(port))})
+	}
+	err = c.askController(ctx, func(ctx context.Context, h *handle) error {
+		result, err := h.admin.DescribeCluster(ctx, rd.SetAdminRequestTimeout(timeLeft(ctx)))
+		if result.ClusterID != nil {
+			who.id = *result.ClusterID
+		}
+		for _, node := range result.Nodes {
+			add(int32(node.ID), node.Host, node.Port)
+		}
+		return err
+	}, func(ctx context.Context, h *handle, all *rd.Metadata) {
+		who.id = h.clusterID(ctx)
+		for _, broker := range all.Brokers {
+			add(broker.ID, broker.Host, broker.Port)
+		}
+	})
+	slices.SortFunc(who.brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
+	return who, err
+}
+
+// refreshIdentity starts to read the identity in the background, if that is due.
+func (c *cluster) refreshIdentity() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	cache := &c.identity
+	period := c.slowPeriod()
+	if cache.brokers == nil {
+		period = c.interval / 2
+	}
+	if cache.running || time.Since(cache.triedAt) < period {
+		return
+	}
+	cache.running = true
+	done := make(chan struct{})
+	if cache.firstTry == nil {
+		cache.firstTry = done
+	}
+	go func() {
+		defer close(done)
+		who, err := c.identify(c.running)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		cache.running, cache.triedAt = false, time.Now()
+		if err == nil {
+			cache.identity = who
+		}
+		if cache.err = nil; cache.brokers == nil {
+			cache.err = err
+		}
+	}()
+}
+
+// knownIdentity follows refreshIdentity, and waits only for its first attempt.
+func (c *cluster) knownIdentity(ctx context.Context) (identity, error) {
+	c.mu.Lock()
+	firstTry := c.identity.firstTry
+	c.mu.Unlock()
+	select {
+	case <-firstTry:
+	case <-ctx.Done():
+		return identity{}, classify(ctx.Err())
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.identity.identity, c.identity.err
+}
