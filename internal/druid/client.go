@@ -1,0 +1,239 @@
+package druid
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"lag-exporter/internal/config"
+	"lag-exporter/snapshot"
+)
+
+// Limits on one reply. A list is decoded row by row, so only its rows count against memory.
+const (
+	maxReply   = 8 << 20
+	maxList    = 64 << 20
+	maxHistory = 1 << 30
+)
+
+// client is the only way to Druid, and can only GET. No error of its own quotes a reply, since a reply may be a spec.
+type client struct {
+	settings  config.Druid
+	transport *http.Transport
+	identity  atomic.Pointer[identity]
+}
+
+func newClient(settings config.Druid) (*client, error) {
+	c := &client{settings: settings}
+	c.transport = &http.Transport{
+		DialContext:    (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialTLSContext: c.dialTLS,
+		// An idle connection costs two goroutines and its buffers, so thousands of tasks do not each keep one.
+		MaxIdleConns: 256, MaxIdleConnsPerHost: 64, IdleConnTimeout: 90 * time.Second,
+		ReadBufferSize: 2048, WriteBufferSize: 1024, MaxResponseHeaderBytes: 64 << 10,
+	}
+	return c, c.reload()
+}
+
+// reload picks up rotated files. After a failure the last good ones stay in use.
+func (c *client) reload() error {
+	loaded, err := loadIdentity(c.settings)
+	if err == nil {
+		c.identity.Store(loaded)
+	}
+	return err
+}
+
+// request is one GET.
+type request struct {
+	url   string
+	limit int64
+	// task is the id of the task that must answer, since ports are reused.
+	task string
+	// anonymous withholds the credentials.
+	anonymous bool
+	decode    func(*json.Decoder) error
+}
+
+// into decodes a whole reply as one value.
+func into(value any) func(*json.Decoder) error {
+	return func(d *json.Decoder) error { return d.Decode(value) }
+}
+
+// errAbsent is Druid's own word that a supervisor or task does not exist. A proxy's 404 is not.
+var errAbsent = errors.New("it does not exist")
+
+// errRedirect comes with the header of a 307.
+var errRedirect = errors.New("HTTP 307, a redirect that is not to a leading Overlord")
+
+// get follows no redirect.
+func (c *client) get(ctx context.Context, r request) (http.Header, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
+	if err != nil {
+		return nil, snapshot.Faultf(snapshot.BadReply, "Druid gave an address that is not valid")
+	}
+	req.Header.Set("Accept", "application/json")
+	req.Header.Set("User-Agent", "lag-exporter")
+	if r.task != "" {
+		req.Header.Set("X-Druid-Task-Id", encodeAsJava(r.task))
+		// A gzip reader is a hundred times the size of a task's reply.
+		req.Header.Set("Accept-Encoding", "identity")
+	}
+	if c.settings.Username != "" && !r.anonymous {
+		req.SetBasicAuth(c.settings.Username, c.identity.Load().password)
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, transportFault(ctx, err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return resp.Header, c.refusal(r, resp)
+	}
+	return resp.Header, decodeBody(ctx, r, resp)
+}
+
+// encodeAsJava matches Druid's own encoding, which older versions compare without decoding.
+func encodeAsJava(id string) string {
+	escaped := url.QueryEscape(id)
+	if !strings.ContainsAny(escaped, "+~%") {
+		return escaped
+	}
+	return strings.NewReplacer("+", "%20", "~", "%7E", "%2A", "*").Replace(escaped)
+}
+
+func transportFault(ctx context.Context, err error) error {
+	if fault := tlsFault(err); fault != nil {
+		return fault
+	}
+	network, isNetwork := errors.AsType[net.Error](err)
+	switch {
+	case ctx.Err() != nil:
+		return snapshot.Faultf(snapshot.Timeout, "no answer in time: %w", ctx.Err())
+	case isNetwork && network.Timeout():
+		return snapshot.Faultf(snapshot.Timeout, "%w", err)
+	case isNetwork:
+		return snapshot.Faultf(snapshot.Unreachable, "%w", err)
+	case strings.Contains(err.Error(), "malformed"):
+		return snapshot.Faultf(snapshot.BadReply, "the reply is not HTTP; check the scheme and port in LAG_DRUID_URL")
+	}
+	return snapshot.Faultf(snapshot.Unreachable, "the connection ended without a reply: %w", err)
+}
+
+func (c *client) refusal(r request, resp *http.Response) error {
+	opening, _ := io.ReadAll(io.LimitReader(resp.Body, 4096))
+	code := resp.StatusCode
+	switch {
+	case code == http.StatusTemporaryRedirect:
+		return &snapshot.Fault{Reason: snapshot.BadReply, Err: errRedirect}
+	case code == http.StatusUnauthorized && c.settings.Username == "":
+		return snapshot.Faultf(snapshot.Authentication, "HTTP 401, Druid asks for credentials; set LAG_DRUID_USERNAME and LAG_DRUID_PASSWORD")
+	case code == http.StatusUnauthorized && r.anonymous:
+		return snapshot.Faultf(snapshot.TLS, "HTTP 401 from a task without TLS, which is not sent the credentials of an https Overlord; set druid.enableTlsPort for the tasks")
+	case code == http.StatusUnauthorized:
+		return snapshot.Faultf(snapshot.Authentication, "HTTP 401, Druid refused the credentials; check LAG_DRUID_USERNAME and LAG_DRUID_PASSWORD")
+	case code == http.StatusForbidden:
+		return snapshot.Faultf(snapshot.Authorization, "HTTP 403; give the user in LAG_DRUID_USERNAME READ on the DATASOURCE")
+	case r.task != "" && (code == http.StatusBadRequest || code == http.StatusNotFound || code == http.StatusServiceUnavailable):
+		return snapshot.Faultf(snapshot.Unreachable, "HTTP %d, the task is starting or has ended", code)
+	case (code == http.StatusBadRequest || code == http.StatusNotFound) && bytes.Contains(opening, []byte("Cannot find any ")):
+		return &snapshot.Fault{Reason: snapshot.BadReply, Err: errAbsent}
+	case code == http.StatusServiceUnavailable:
+		return snapshot.Faultf(snapshot.Unreachable, "HTTP 503, no Overlord is leading or a proxy cannot reach it")
+	case code >= http.StatusInternalServerError:
+		return snapshot.Faultf(snapshot.BadReply, "HTTP %d %s", code, http.StatusText(code))
+	case code == http.StatusBadRequest && bytes.Contains(opening, []byte("HTTPS")):
+		return snapshot.Faultf(snapshot.TLS, "the port expects TLS; use https in LAG_DRUID_URL")
+	}
+	return snapshot.Faultf(snapshot.BadReply, "HTTP %d %s; LAG_DRUID_URL must lead straight to an Overlord, or to a Router with druid.router.managementProxy.enabled",
+		code, http.StatusText(code))
+}
+
+// errShape is for JSON that parses and is not what was asked for.
+var errShape = errors.New("the reply is JSON, but not what Druid sends")
+
+func decodeBody(ctx context.Context, r request, resp *http.Response) error {
+	var err error = &http.MaxBytesError{}
+	if resp.ContentLength <= r.limit {
+		err = decodeAll(http.MaxBytesReader(nil, resp.Body, r.limit), r.decode)
+	}
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	_, notJSON := errors.AsType[*json.SyntaxError](err)
+	_, broken := errors.AsType[net.Error](err)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return transportFault(ctx, err)
+	case tooLarge:
+		return snapshot.Faultf(snapshot.BadReply, "the reply is larger than the limit of %d MiB", r.limit>>20)
+	case strings.Contains(resp.Header.Get("Content-Type"), "html"):
+		return snapshot.Faultf(snapshot.BadReply, "the reply is HTML, not JSON; a proxy or login page stands in front of Druid")
+	case broken || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
+		return snapshot.Faultf(snapshot.BadReply, "the reply was cut off before its JSON ended")
+	case notJSON:
+		return snapshot.Faultf(snapshot.BadReply, "the reply is not JSON")
+	}
+	return &snapshot.Fault{Reason: snapshot.BadReply, Err: errShape}
+}
+
+// decodeAll reads to the end, which also lets the connection be used again.
+func decodeAll(body io.Reader, decode func(*json.Decoder) error) error {
+	decoder := json.NewDecoder(body)
+	if err := decode(decoder); err != nil {
+		return err
+	}
+	switch _, err := decoder.Token(); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err != nil:
+		return err
+	}
+	return errShape
+}
+
+// within calls next for each member of the array or object that opens with the given bracket.
+func within(d *json.Decoder, bracket json.Delim, next func() error) error {
+	if token, err := d.Token(); err != nil {
+		return err
+	} else if token != bracket {
+		return errShape
+	}
+	for d.More() {
+		if err := next(); err != nil {
+			return err
+		}
+	}
+	_, err := d.Token()
+	return err
+}
+
+// rows decodes an array one element at a time.
+func rows[T any](use func(*T) error) func(*json.Decoder) error {
+	return func(d *json.Decoder) error {
+		return within(d, '[', func() error {
+			var row T
+			if err := d.Decode(&row); err != nil {
+				return err
+			}
+			return use(&row)
+		})
+	}
+}
+
+// at prefixes an error with who was asked.
+func at(who string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", who, err)
+}

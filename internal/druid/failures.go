@@ -1,0 +1,172 @@
+package druid
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"lag-exporter/snapshot"
+)
+
+const (
+	// sweepMargin is how long before a sweep's period a task may have been created, waited for a slot, and still be found.
+	sweepMargin = 10 * time.Minute
+	sweepRows   = 5000
+)
+
+// failures counts each failed task once, whether it was seen running or only found among the ended ones.
+type failures struct {
+	overlord *overlord
+	covers   func(supervisor string) bool
+	started  time.Time
+	sweeping job
+	// sweptAt is when the last successful sweep began. Only sweep uses it.
+	sweptAt time.Time
+
+	mu sync.Mutex
+	// counted holds when each task was created.
+	counted map[string]time.Time
+	events  []snapshot.Event
+}
+
+func newFailures(overlord *overlord, covers func(string) bool) *failures {
+	now := time.Now()
+	return &failures{overlord: overlord, covers: covers, started: now, sweptAt: now, counted: map[string]time.Time{}}
+}
+
+// sweep finds the tasks that lived and failed between two lists.
+func (f *failures) sweep(ctx context.Context, skew time.Duration) error {
+	now := time.Now()
+	from, to := f.sweptAt.Add(skew-sweepMargin).UTC(), now.Add(skew).UTC()
+	var ended []*taskRow
+	path := fmt.Sprintf("tasks?state=complete&max=%d&createdTimeInterval=%s_%s", sweepRows, from.Format(time.RFC3339), to.Format(time.RFC3339))
+	if err := f.overlord.get(ctx, path, maxList, streamTasks(&ended)); err != nil {
+		return err
+	}
+	for _, row := range ended {
+		// Druid gives no time of failure, but it is no earlier than this.
+		earliest := row.CreatedTime.Add(time.Duration(max(row.Duration, 0)) * time.Millisecond)
+		if row.StatusCode == failed && f.covers(row.supervisor()) && row.CreatedTime.After(from) && earliest.After(f.started.Add(skew)) {
+			f.count(ctx, row.supervisor(), row.ID, row.CreatedTime, row.ErrorMsg)
+		}
+	}
+	f.sweptAt = now
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	maps.DeleteFunc(f.counted, func(_ string, created time.Time) bool { return created.Before(from.Add(-forgetAfter)) })
+	return nil
+}
+
+func (f *failures) count(ctx context.Context, supervisor, task string, created time.Time, message string) {
+	f.mu.Lock()
+	_, counted := f.counted[task]
+	f.counted[task] = created
+	f.mu.Unlock()
+	if counted {
+		return
+	}
+	if message == "" || isCut(message) {
+		var report struct {
+			IngestionStatsAndErrors struct{ Payload struct{ ErrorMsg string } }
+		}
+		// Many failures leave no report.
+		err := f.overlord.get(ctx, "task/"+url.PathEscape(task)+"/reports", maxReply, into(&report))
+		if full := report.IngestionStatsAndErrors.Payload.ErrorMsg; err == nil && full != "" {
+			message = full
+		}
+	}
+	event := classify(message)
+	event.At, event.Consumer.Name, event.Task = time.Now(), supervisor, task
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.events = append(f.events, event)
+}
+
+func (f *failures) take() []snapshot.Event {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	events := f.events
+	f.events = nil
+	return events
+}
+
+// isCut recognises a message of Druid before version 30, which kept 100 characters.
+func isCut(message string) bool {
+	length := utf8.RuneCountInString(strings.TrimSuffix(message, "..."))
+	return length >= 97 && length <= 100
+}
+
+// signature recognises a failure. The class names of a wrapped exception take 80 characters, which leaves a cut message
+// only 20 of its own: ifCut is what remains then.
+type signature struct {
+	failure snapshot.Failure
+	detail  string
+	phrases []string
+	ifCut   string
+}
+
+func signatures() []signature {
+	return []signature{
+		{snapshot.StartOffsetMismatch, "New sequence startOffset does not equal expected prior offset", []string{"New sequence startOffset"}, "New sequence sta"},
+		{snapshot.RecordOutOfOrder, "Record sequenceNumber is smaller than current sequenceNumber", []string{"Record sequenceNumber"}, "Record sequenceN"},
+		{
+			snapshot.InvalidPublishMetadata, "Driver for sequence attempted to publish invalid metadata",
+			[]string{"Driver for sequence", "attempted to publish invalid metadata"}, "Driver for",
+		},
+		{snapshot.PublishConflict, "the stored position changed under a publishing task", []string{
+			"Inconsistency between stored metadata", "has already been updated by other tasks", "is ahead of the last committed",
+			"Aborting transaction!", "Transaction failure publishing segments",
+		}, "Failed to publish"},
+		{
+			snapshot.OffsetUnavailable, "the offset to read is no longer available",
+			[]string{"is no longer available", "OffsetOutOfRange", "Starting sequenceNumber", "Previous sequenceNumber"}, "Starting sequenc",
+		},
+	}
+}
+
+var (
+	offsetPair  = regexp.MustCompile(`(?:startOffset|sequenceNumber) ?\[(\d{1,129})\] (?:is smaller than current sequenceNumber|does not equal expected prior offset) ?\[(\d{1,129})\]`)
+	partitionIn = regexp.MustCompile(`for partition ?\[(?:KafkaTopicPartition\{partition=(\d{1,10}), topic='([\w.-]{1,249})'|(\d{1,10}|shardId-\d{1,20})\])`)
+	// harmless matches what can be repeated of any other message: an exception's class, or words that are Druid's own.
+	harmless = regexp.MustCompile(`^(?:(?:java|org|com|io|software)\.[a-z0-9.]{1,100}\.[A-Z]\w{0,60}(?:Exception|Error|SE|AE)\b(?:: )?){1,3}` +
+		`|exited unsuccessfully with code ?\[\d{1,3}\]|failed to (?:return start time|return status|stop in a timely manner|set end offsets)` +
+		`|No task in (?:the corresponding )?pending completion taskGroup|DataSourceMetadata is updated while reset|Shutdown request from user`)
+)
+
+// classify repeats nothing of a message but numbers, names and known words: a task's error may quote its spec.
+func classify(message string) snapshot.Event {
+	event := snapshot.Event{Failed: true, Failure: snapshot.OtherFailure, Detail: "see the task's log"}
+	if words := harmless.FindString(message); words != "" {
+		event.Detail = strings.TrimSuffix(words, ": ") + "; " + event.Detail
+	}
+	// A stack trace gives the cause first, and what failed in its wake later.
+	first := len(message)
+	for _, s := range signatures() {
+		if isCut(message) {
+			s.phrases = append(s.phrases, s.ifCut)
+		}
+		for _, phrase := range s.phrases {
+			if at := strings.Index(message, phrase); at >= 0 && at < first {
+				first, event.Failure, event.Detail = at, s.failure, s.detail
+			}
+		}
+	}
+	if event.Failure == snapshot.OtherFailure {
+		return event
+	}
+	if pair := offsetPair.FindStringSubmatch(message); pair != nil {
+		event.From, event.To = pair[2], pair[1]
+	}
+	if named := partitionIn.FindStringSubmatch(message); named != nil {
+		if event.Partition = named[1] + named[3]; named[2] != "null" {
+			event.Topic = named[2]
+		}
+	}
+	return event
+}
