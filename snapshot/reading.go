@@ -14,6 +14,9 @@ type Reading struct {
 	End   int64
 	// Markers counts the offsets after Position that hold only transaction markers or aborted records.
 	Markers int64
+	// Unverified counts offsets after Position that may be only that, where it cannot be checked. They count as lag in
+	// records, but not as late, stalled or lost.
+	Unverified int64
 	// PositionAt is zero while there has been no reading.
 	PositionAt, EndAt Instant
 }
@@ -26,6 +29,12 @@ func (r *Reading) Lag() int64 {
 	return max(r.End-r.Position-r.Markers, 0)
 }
 
+// FirstUnread is the first offset that is known to be waiting for the consumer, if it is below End.
+func (r *Reading) FirstUnread() int64 { return r.Position + r.Markers + r.Unverified }
+
+// Behind reports whether anything is known to be waiting.
+func (r *Reading) Behind() bool { return r.Position != NoOffset && r.FirstUnread() < r.End }
+
 // Ahead is how far the position lies beyond the end, which only a fault can cause.
 func (r *Reading) Ahead() int64 { return max(r.Position-r.End, 0) }
 
@@ -34,7 +43,7 @@ func (r *Reading) Lost() int64 {
 	if r.Position == NoOffset {
 		return 0
 	}
-	return max(r.Start-r.Position-r.Markers, 0)
+	return max(r.Start-r.FirstUnread(), 0)
 }
 
 // HasOffsets reports whether Lag, Ahead and Lost mean anything for the partition.

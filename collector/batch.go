@@ -1,0 +1,200 @@
+package collector
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"lag-exporter/snapshot"
+)
+
+// claim is a position that waits for its end. One without a feed only asks for the end.
+type claim struct {
+	place
+	feed           *feed
+	read           *read
+	holder         *snapshot.Holder
+	round          *round
+	offset, replay int64
+}
+
+func (s *stream) queue(c claim) { s.claims = append(s.claims, c) }
+
+// batching gathers positions, so that a partition which many consume is asked for once. A batch leaves when the round has
+// no position left to wait for, when none has come for a moment, or when its first has waited half a second.
+type batching struct {
+	timer       *time.Timer
+	first, last time.Time
+}
+
+func (c *Collector) batchQuiet() time.Duration   { return min(50*time.Millisecond, c.wait/8) }
+func (c *Collector) batchLongest() time.Duration { return c.wait / 4 }
+
+func (c *Collector) arrived(lastOfRound bool) {
+	if lastOfRound {
+		c.flush()
+		return
+	}
+	b := &c.batching
+	if b.last = time.Now(); b.first.IsZero() {
+		b.first = b.last
+		b.timer.Reset(c.batchQuiet())
+	}
+}
+
+func (c *Collector) flushIfDue() {
+	b := &c.batching
+	if left := min(c.batchQuiet()-time.Since(b.last), c.batchLongest()-time.Since(b.first)); left > 0 {
+		b.timer.Reset(left)
+		return
+	}
+	c.flush()
+}
+
+func (c *Collector) flush() {
+	c.batching.first = time.Time{}
+	c.batching.timer.Stop()
+	for _, s := range c.streams {
+		c.describeNew(s)
+		c.askEnds(s)
+		c.probeShards(s)
+	}
+}
+
+// watchVacancies asks for the ends of partitions that some consumer has no position in, while they may be empty.
+func (c *Collector) watchVacancies(s *stream) {
+	for _, t := range s.topics {
+		for i := range t.partitions {
+			if p := &t.partitions[i]; p.vacant && !t.missing && (p.end <= p.start.offset || p.recreated) {
+				s.queue(claim{place: place{t, int32(i)}, round: c.round.await(p.slow)})
+			}
+		}
+	}
+	if len(s.claims) > 0 {
+		c.arrived(c.round.reading == 0)
+	}
+}
+
+// batch is one request for ends.
+type batch struct {
+	asked tick
+	round uint64
+}
+
+func (c *Collector) askEnds(s *stream) {
+	claims := s.claims
+	if len(claims) == 0 {
+		return
+	}
+	s.claims = nil
+	var places []place
+	// first and next chain the claims of each place, in the order that they came. They hold an index plus 1.
+	first, next := make([]int32, 0, len(claims)), make([]int32, len(claims))
+	for i, claim := range slices.Backward(claims) {
+		p := claim.partition()
+		if p == nil {
+			claim.round.done()
+			continue
+		}
+		if p.query == 0 {
+			places, first = append(places, claim.place), append(first, 0)
+			p.query = int32(len(places))
+		}
+		next[i], first[p.query-1] = first[p.query-1], int32(i+1)
+	}
+	slices.SortFunc(places, comparePlaces)
+	heads := make([]int32, len(places))
+	for i, at := range places {
+		p := at.partition()
+		heads[i], p.query = first[p.query-1], 0
+	}
+	b := &batch{asked: c.tick(), round: c.round.number}
+	c.ask(s, places, func(int) int64 { return AtEnd }, func(answer Answer, arrived snapshot.Instant) {
+		end, doubt := answer.Offset, error(nil)
+		if answer.Err == nil {
+			doubt = c.noteEnd(places[answer.Query], end, b, arrived)
+		}
+		for i := heads[answer.Query]; i != 0; i = next[i-1] {
+			claim := &claims[i-1]
+			claim.round.done()
+			if claim.feed != nil && int(claim.id) < len(claim.feed.rows) {
+				c.pair(claim, pairing{batch: b, end: end, at: arrived, failure: answer.Err, doubt: doubt})
+			}
+		}
+	}, func() {})
+}
+
+func comparePlaces(a, b place) int {
+	if a.topic != b.topic {
+		return int(a.topic.turn) - int(b.topic.turn)
+	}
+	return int(a.id - b.id)
+}
+
+func (c *Collector) askStarts(s *stream, places []place) {
+	if len(places) == 0 {
+		return
+	}
+	rounds := make([]*round, len(places))
+	for i, at := range places {
+		rounds[i] = c.round.await(at.partition().slow)
+	}
+	c.ask(s, places, func(int) int64 { return AtStart }, func(answer Answer, _ snapshot.Instant) {
+		rounds[answer.Query].done()
+		if answer.Err == nil {
+			c.noteStart(places[answer.Query], answer.Offset)
+		}
+	}, func() {})
+}
+
+// ask sends one query for each place. On the owner's goroutine it calls each exactly once for every query, then finished.
+// An answer without an error has a usable offset, for a partition that still exists.
+func (c *Collector) ask(s *stream, places []place, at func(int) int64, each func(Answer, snapshot.Instant), finished func()) {
+	queries := make([]Query, len(places))
+	for i, place := range places {
+		queries[i] = Query{Topic: place.topic.name, Partition: place.id, At: at(i)}
+	}
+	started := time.Now()
+	answered := make([]bool, len(places))
+	deliver := func(answer Answer, arrived time.Time) {
+		if answered[answer.Query] {
+			return
+		}
+		answered[answer.Query] = true
+		place, byTime := places[answer.Query], queries[answer.Query].At >= 0
+		p := place.partition()
+		switch {
+		case p == nil:
+			answer.Err = ErrNoSuchTopic
+		case answer.Err == nil && answer.Offset < 0 && !byTime:
+			answer.Err = snapshot.Faultf(snapshot.BadReply, "the broker gave no offset")
+		}
+		if answer.Err != nil {
+			place.topic.troubled = true
+			s.upstream.failed(answer.Err, "")
+		} else {
+			s.upstream.answered(nil)
+		}
+		if p != nil && !byTime {
+			p.slow = c.isSlow(arrived.Sub(started), answer.Err)
+		}
+		each(answer, snapshot.At(arrived))
+	}
+	c.call(pairTimeout, func(ctx context.Context) func() {
+		s.log.Offsets(ctx, queries, func(answers []Answer) {
+			arrived := time.Now()
+			c.post(func() {
+				for _, answer := range answers {
+					deliver(answer, arrived)
+				}
+			})
+		})
+		return func() {
+			silence, now := snapshot.Faultf(snapshot.Timeout, "the partition's leader did not answer"), time.Now()
+			for i := range places {
+				deliver(Answer{Query: i, Err: silence}, now)
+			}
+			finished()
+		}
+	})
+}
