@@ -70,11 +70,13 @@ type Needs struct {
 	Coarse           time.Duration
 }
 
-func (h history) trim(now Instant, needs Needs) history {
+// trim drops the points that nobody needs and, if more than spare are left, thins them by age.
+func (h history) trim(now Instant, needs Needs, spare int) history {
 	first := max(h.above(min(needs.Position, needs.Replay))-1, 0)
+	thin := len(h)-first > spare
 	kept := h[:0]
 	for i := first; i < len(h); i++ {
-		if len(kept) > 0 && i+1 < len(h) {
+		if thin && len(kept) > 0 && i+1 < len(h) {
 			next := h[i+1]
 			allowed := now.Since(next.at) / precision
 			if next.offset <= needs.Position {

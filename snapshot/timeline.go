@@ -16,13 +16,16 @@ type Timeline struct {
 // Observe records an end offset. Ends do not go down: a truncated partition gets a new Timeline.
 func (t *Timeline) Observe(at Instant, end int64) { t.watched = t.watched.insert(point{at, end}) }
 
+// spareStamps are kept unthinned: they cost requests, and pin single records.
+const spareStamps = 256
+
 // Trim forgets what nobody needs, and thins the rest by age.
 func (t *Timeline) Trim(now Instant, needs Needs) {
-	t.watched = t.watched.trim(now, needs)
+	t.watched = t.watched.trim(now, needs, 0)
 	if t.stamped == nil {
 		return
 	}
-	if *t.stamped = t.stamped.trim(now, needs); len(*t.stamped) < 2 && needs.Position == math.MaxInt64 {
+	if *t.stamped = t.stamped.trim(now, needs, spareStamps); len(*t.stamped) < 2 && needs.Position == math.MaxInt64 {
 		t.stamped = nil
 	}
 }
