@@ -1,0 +1,84 @@
+// Command lag-exporter exports the lag of Druid supervisors, Storm spouts and Kafka consumer groups to Prometheus.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"text/tabwriter"
+
+	"lag-exporter/internal/config"
+	"lag-exporter/internal/exporter"
+)
+
+// version is stamped in by the linker: -ldflags "-X main.version=…".
+var version = "dev"
+
+// exitBadInput is the status for a bad argument or setting.
+const exitBadInput = 2
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	if len(args) == 0 {
+		return serve(ctx, stderr)
+	}
+	switch args[0] {
+	case "-h", "-help", "--help", "help":
+		help(stdout)
+		return 0
+	case "-version", "--version", "version":
+		fmt.Fprintf(stdout, "lag-exporter %s (%s)\n", version, runtime.Version())
+		return 0
+	}
+	return fail(stderr, exitBadInput, fmt.Errorf("unknown argument %q; settings are environment variables, and --help lists them", args[0]))
+}
+
+func fail(stderr io.Writer, status int, err error) int {
+	fmt.Fprintln(stderr, "lag-exporter:", err)
+	return status
+}
+
+func serve(ctx context.Context, stderr io.Writer) int {
+	cfg, err := config.Load()
+	if err != nil {
+		return fail(stderr, exitBadInput, err)
+	}
+	log := exporter.NewLog(cfg, stderr)
+	e, err := exporter.New(cfg, log)
+	if err != nil {
+		return fail(stderr, exitBadInput, err)
+	}
+	defer e.Close()
+	listener, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		return fail(stderr, 1, fmt.Errorf("LAG_LISTEN: %w", err))
+	}
+	log.Info("starting", "version", version, "interval", cfg.Interval)
+	if err := e.Serve(ctx, listener, version, nil); err != nil {
+		return fail(stderr, 1, err)
+	}
+	log.Info("stopped")
+	return 0
+}
+
+func help(out io.Writer) {
+	fmt.Fprint(out, "Usage: lag-exporter [--help | --version]\n\nSettings are environment variables:\n\n")
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, s := range config.Settings() {
+		if s.Default != "" {
+			s.Description += " (default " + s.Default + ")"
+		}
+		fmt.Fprintf(table, "  %s\t%s\n", s.Name, s.Description)
+	}
+	_ = table.Flush()
+}
