@@ -45,7 +45,11 @@ var errNoSuchGroup = errors.New("the group does not exist: no broker lists it, a
 // which groups can be read now: the others are not asked for, and hold up nobody.
 func (s *groupSource) Discover(ctx context.Context) (collector.Listing, error) {
 	listed, partial, err := s.list(ctx)
-	if len(listed) == 0 && len(s.known) == 0 && bool(s.cluster.cfg.DiscoverGroups) && partial == nil && err == nil {
+	switch {
+	case err != nil || len(listed) > 0:
+	case partial != nil:
+		_, err = s.cluster.identify(ctx) // Did any broker answer at all?
+	case len(s.known) == 0 && bool(s.cluster.cfg.DiscoverGroups):
 		err = s.checkAccess(ctx)
 	}
 	for name := range listed {
@@ -53,7 +57,7 @@ func (s *groupSource) Discover(ctx context.Context) (collector.Listing, error) {
 			s.known[name] = newGroup(s, name, false)
 		}
 	}
-	silence := errors.Join(partial, err)
+	silence := cmp.Or(err, partial)
 	if silence != nil {
 		silence = fmt.Errorf("its coordinator did not list it: %w", silence)
 	}

@@ -47,7 +47,7 @@ func (c *cluster) Describe(ctx context.Context, names []string) ([]collector.Top
 	for legal = slices.Compact(legal); len(legal) > 0; {
 		some, err := c.describeSome(ctx, legal)
 		if err != nil {
-			return nil, err
+			return topics, err
 		}
 		for _, topic := range some {
 			if topic.Err == nil {
@@ -55,7 +55,10 @@ func (c *cluster) Describe(ctx context.Context, names []string) ([]collector.Top
 			}
 			topics = append(topics, topic)
 		}
-		legal = legal[len(some):]
+		// What is left waits for the next call, so that a slow cluster with many topics still gets through them.
+		if legal = legal[len(some):]; timeLeft(ctx) < c.patience()/2 {
+			break
+		}
 	}
 	return topics, nil
 }
