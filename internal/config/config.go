@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/kelseyhightower/envconfig"
 )
@@ -20,14 +23,14 @@ type Config struct {
 	Interval         time.Duration `default:"15s" desc:"time between rounds; at least 200ms"`
 	MaxAge           time.Duration `split_words:"true" default:"10m" desc:"age at which a carried reading's lag is withdrawn"`
 	Detail           Detail        `default:"partition" desc:"topic (totals only), lag (plus record lag per partition), partition, or offsets (plus raw offsets)"`
-	MaxPartitions    int           `split_words:"true" default:"500000" desc:"cap on consumer-partitions; what is dropped is counted"`
+	MaxPartitions    Count         `split_words:"true" default:"500000" desc:"cap on consumer-partitions; what is dropped is counted"`
 	TimestampLookups Switch        `split_words:"true" default:"true" desc:"ask Kafka for record timestamps where a position is older than what the exporter has watched"`
 	ConsumersInclude Pattern       `split_words:"true" desc:"regular expression for the whole names of the consumers to cover"`
 	ConsumersExclude Pattern       `split_words:"true" desc:"regular expression for the whole names of the consumers to leave out"`
 	TopicsInclude    Pattern       `split_words:"true" desc:"regular expression for the whole names of the topics to cover"`
 	TopicsExclude    Pattern       `split_words:"true" desc:"regular expression for the whole names of the topics to leave out"`
-	Shard            int           `default:"0" desc:"which share of the consumers this replica takes, from 0"`
-	Shards           int           `default:"1" desc:"number of replicas that share the consumers"`
+	Shard            Count         `default:"0" desc:"which share of the consumers this replica takes, from 0"`
+	Shards           Count         `default:"1" desc:"number of replicas that share the consumers"`
 	LogLevel         slog.Level    `split_words:"true" default:"info" desc:"debug, info, warn or error"`
 	LogFormat        LogFormat     `split_words:"true" default:"text" desc:"text or json"`
 
@@ -43,6 +46,15 @@ type Config struct {
 
 // Load reads the environment. Its error is one line that names the variable.
 func Load() (*Config, error) {
+	c, err := load()
+	if err != nil && strings.ContainsFunc(err.Error(), unicode.IsControl) {
+		// Libraries quote a value or path as it was typed.
+		return nil, errors.New(strings.Trim(strconv.Quote(err.Error()), `"`))
+	}
+	return c, err
+}
+
+func load() (*Config, error) {
 	if err := trimEnvironment(); err != nil {
 		return nil, err
 	}
@@ -76,6 +88,11 @@ func process(prefix string, into any) error {
 func (c *Config) validate() error {
 	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
 		return fmt.Errorf("LAG_LISTEN: %q is not host:port or :port", c.Listen)
+	}
+	for name, filter := range map[string]Pattern{"LAG_TOPICS_INCLUDE": c.TopicsInclude, "LAG_TOPICS_EXCLUDE": c.TopicsExclude} {
+		if filter.looksLikeList() {
+			return fmt.Errorf("%s: a topic cannot have a comma; this is one regular expression, so write a|b", name)
+		}
 	}
 	switch {
 	case c.Interval < 200*time.Millisecond:

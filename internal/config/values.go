@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -42,6 +43,24 @@ func (p *Pattern) Decode(value string) (err error) {
 	}
 	p.whole, err = regexp.Compile(`^(?s:` + value + `)$`)
 	return err
+}
+
+// looksLikeList reports a comma outside any brackets.
+func (p Pattern) looksLikeList() bool {
+	return p.whole != nil && strings.Contains(regexp.MustCompile(`\{.*?\}|\[.*?\]`).ReplaceAllString(p.whole.String(), ""), ",")
+}
+
+// Count is a whole number in base 10. envconfig's own int would read 010 as 8.
+type Count int
+
+// Decode implements envconfig.Decoder.
+func (c *Count) Decode(value string) error {
+	n, err := strconv.ParseInt(value, 10, 32)
+	if err != nil {
+		return fmt.Errorf("%q is not a whole number below 2147483648", value)
+	}
+	*c = Count(n)
+	return nil
 }
 
 // Switch is a boolean in any letter case.

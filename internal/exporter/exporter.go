@@ -39,7 +39,7 @@ func New(cfg *config.Config, log *slog.Logger) (*Exporter, error) {
 	scope := collector.Scope{
 		ConsumersInclude: cfg.ConsumersInclude.Regexp(), ConsumersExclude: cfg.ConsumersExclude.Regexp(),
 		TopicsInclude: cfg.TopicsInclude.Regexp(), TopicsExclude: cfg.TopicsExclude.Regexp(),
-		Shard: cfg.Shard, Shards: cfg.Shards,
+		Shard: int(cfg.Shard), Shards: int(cfg.Shards),
 	}
 	e := &Exporter{config: cfg, log: log}
 	sources, err := e.sources(scope)
@@ -48,7 +48,7 @@ func New(cfg *config.Config, log *slog.Logger) (*Exporter, error) {
 		return nil, err
 	}
 	e.collector = collector.New(collector.Options{
-		Interval: cfg.Interval, MaxAge: cfg.MaxAge, MaxPartitions: cfg.MaxPartitions, TimestampLookups: bool(cfg.TimestampLookups),
+		Interval: cfg.Interval, MaxAge: cfg.MaxAge, MaxPartitions: int(cfg.MaxPartitions), TimestampLookups: bool(cfg.TimestampLookups),
 		Scope: scope, Streams: e.Kafka.Configured(), Log: log,
 	}, sources...)
 	return e, nil

@@ -31,7 +31,7 @@ func (e *Exporter) Serve(ctx context.Context, listener net.Listener, version str
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	build := metrics.Build{Version: version, GoVersion: runtime.Version(), Shard: e.config.Shard, Shards: e.config.Shards}
+	build := metrics.Build{Version: version, GoVersion: runtime.Version(), Shard: int(e.config.Shard), Shards: int(e.config.Shards)}
 	store, err := metrics.NewStore(e.collector.Empty(), e.config.Detail, build, registry)
 	if err != nil {
 		return err
