@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"lag-exporter/collector"
@@ -39,21 +38,11 @@ func (t *task) get(ctx context.Context, path string, decode func(*json.Decoder) 
 func (t *task) read(ctx context.Context) (collector.Report, error) {
 	s := t.supervisor
 	listed, routine := s.source.listed.Load(), t.routine(s.source.round.Load())
-	s.mu.Lock()
-	generation, feed, troubled := s.generation, t.feed, t.err != nil
-	askStatus := routine || !listed || t.checked != generation || t.status != "READING"
-	s.mu.Unlock()
-
-	if !troubled {
-		leave, err := s.source.taskGate.enter(ctx)
-		if err != nil {
-			return collector.Report{}, err
-		}
-		defer leave()
-	}
 	began := time.Now()
 	s.mu.Lock()
 	t.askedAt = began
+	generation, feed := s.generation, t.feed
+	askStatus := routine || !listed || t.checked != generation || t.status != "READING"
 	s.mu.Unlock()
 
 	var checking <-chan struct{}
@@ -114,13 +103,6 @@ func (t *task) unlessExpected(err error) error {
 }
 
 func (t *task) record(current offsets) {
-	// A task that is restored after its worker restarted goes back to what it had persisted, which is no rewind.
-	for p, now := range current {
-		if replay, known := t.replay[p]; now.number < t.offsets[p].number && known && now.number >= replay.number {
-			t.holder = &snapshot.Holder{Name: t.id, Via: snapshot.ViaTask, Run: strconv.FormatInt(t.supervisor.source.round.Load(), 10)}
-			break
-		}
-	}
 	if t.answered = true; len(current) > 0 {
 		t.offsets, t.readAt = current, time.Now()
 		t.supervisor.claim(t, current)

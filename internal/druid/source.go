@@ -44,7 +44,6 @@ type Streams struct {
 type Source struct {
 	client   *client
 	overlord *overlord
-	taskGate gate
 	streams  Streams
 	routes   config.Routes
 	scope    collector.Scope
@@ -85,7 +84,7 @@ func New(cfg config.Druid, scope collector.Scope, interval time.Duration, stream
 	}
 	s := &Source{
 		client: client, overlord: &overlord{client: client, configured: addresses, gate: newGate(8, 250*time.Millisecond)},
-		taskGate: newGate(64, 100*time.Millisecond), streams: streams, routes: cfg.KafkaClusters, scope: scope, interval: interval,
+		streams: streams, routes: cfg.KafkaClusters, scope: scope, interval: interval,
 		log: log, supervisors: map[string]*supervisor{},
 	}
 	s.failures = newFailures(s.overlord, func(id string) bool {

@@ -47,7 +47,7 @@ func (s *supervisor) lookAtStore(ctx context.Context) (offsets, error) {
 	cachesTask := slices.ContainsFunc(slices.Concat(payload.ActiveTasks, payload.PublishingTasks), func(t cachedTask) bool {
 		return len(t.CurrentOffsets) > 0
 	})
-	if cachesTask || s.hasTasks() || asked.Add(-report.cacheAge()).Before(s.lastActive) {
+	if cachesTask || s.hasTasks() || spec.feed != s.listedFeed || asked.Add(-report.cacheAge()).Before(s.lastActive) {
 		return nil, nil
 	}
 	stored := offsets{}
@@ -98,7 +98,7 @@ func (s *supervisor) readCache(ctx context.Context) (collector.Report, error) {
 			}
 		}
 		s.claim(t, cached)
-		t.addTo(&positions, usable, &snapshot.Holder{Name: t.id, Via: snapshot.ViaCache, Run: t.id, Period: spec.fetchPeriod})
+		t.addTo(&positions, usable, &snapshot.Holder{Name: t.id, Via: snapshot.ViaCache, Period: spec.fetchPeriod})
 	}
 	return positions, nil
 }

@@ -51,6 +51,8 @@ type supervisor struct {
 	generation int64
 	// lastActive is when a task that may have changed the stored position was last listed.
 	lastActive time.Time
+	// listedFeed is the one whose stream the last listing gave. A stored position of a later spec must wait for the next.
+	listedFeed feed
 	stored     offsets
 	events     []snapshot.Event
 }
@@ -182,6 +184,8 @@ func (s *supervisor) targets(listed bool) (targets []collector.Target, problem e
 			targets = append(targets, collector.Target{ID: t.id, Read: t.read})
 		}
 	}
+	slices.SortFunc(targets, func(a, b collector.Target) int { return cmp.Compare(a.ID, b.ID) })
+	s.listedFeed = s.spec.feed
 	switch idle := !s.hasTasks(); {
 	case idle && s.spec.kind == kinesis && (s.suspended || s.State == "IDLE"):
 		return nil, errNoStore
