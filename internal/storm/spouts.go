@@ -169,7 +169,7 @@ func (s *spoutSource) read(ctx context.Context, sp *spout) (collector.Report, er
 	var st state
 	session, err := s.zooKeeper.open(ctx)
 	if err == nil {
-		st, err = sp.location.read(ctx, session, s.scope)
+		st, err = sp.read(ctx, session, s.scope)
 		s.zooKeeper.renewIfRotated(session, err)
 	}
 	if err != nil || len(st.positions) == 0 {
