@@ -155,7 +155,7 @@ func (c *Collector) viewShard(f *feed, sh *shard, period time.Duration, now snap
 	if view.LagSeconds = 0; !sh.FirstUnread.IsZero() {
 		came := snapshot.At(sh.FirstUnread)
 		view.LagSeconds = snapshot.SecondsOf(sh.answeredAt.Since(came))
-		stalled, exposure.Waited = view.PositionAt.Since(sh.behindSince), now.Since(came)+c.Interval
+		stalled, exposure.Waited = view.PositionAt.Since(sh.behindSince), now.Since(came)+c.servedFor()
 	}
 	if view.State == snapshot.Fresh {
 		view.Stalled = snapshot.SecondsOf(stalled)

@@ -13,6 +13,9 @@ const holdHistoryFor = time.Hour
 // stillAfter is three rounds, less a margin for their jitter.
 func (c *Collector) stillAfter() time.Duration { return 3*c.Interval - c.Interval/4 }
 
+// servedFor is the longest that a snapshot is served. Headroom must not be late even at its end.
+func (c *Collector) servedFor() time.Duration { return c.Interval + c.wait }
+
 // viewTimes fills in lag in seconds, stall and headroom for a row that has a lag, and notes what it needs next.
 func (c *Collector) viewTimes(view *snapshot.Partition, f *feed, now snapshot.Instant) {
 	at := place{f.topic, view.ID}
@@ -52,8 +55,7 @@ func (c *Collector) viewTimes(view *snapshot.Partition, f *feed, now snapshot.In
 	}
 	exposure.Dated, exposure.Waited = earliest != 0, now.Since(earliest)
 	if exposure.Records > 0 {
-		// The figure is served until the next snapshot, and must not be late even then.
-		exposure.Waited += c.Interval
+		exposure.Waited += c.servedFor()
 	}
 	headroom, complete := f.topic.retention.Headroom(exposure, p.turnover)
 	if view.Headroom = headroom; !complete || view.Replay == snapshot.NoOffset && view.Position != snapshot.NoOffset {
