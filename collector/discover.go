@@ -1,7 +1,9 @@
 package collector
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -18,6 +20,7 @@ type source struct {
 }
 
 func newSource(s Source, u *upstream) *source {
+	u.Unlisted = errors.New("the consumers have not been listed yet")
 	parallel := 128
 	if s.Kind() == snapshot.SourceGroup {
 		parallel = 32 // Each waiting call to librdkafka holds a thread.
@@ -81,6 +84,9 @@ func (c *Collector) discover(s *source) {
 			s.busy, s.slow = false, c.isSlow(took, err)
 			s.upstream.answered(err)
 			s.upstream.failed(listing.Problem, "")
+			if s.upstream.Unlisted = cmp.Or(err, listing.Problem); s.upstream.Unlisted == nil && !listing.Complete {
+				s.upstream.Unlisted = errors.New("the list of consumers may not be complete")
+			}
 			c.applyListing(s, listing, listing.Complete && err == nil)
 			if c.round.phase != preparing {
 				c.read(s, false)

@@ -235,10 +235,13 @@ func TestOnlyACompleteAnswerRemoves(t *testing.T) {
 		delete(w.consumers, "g")
 		w.partialListing = true
 		want(w, "states after partial listings", states(w.after(5, "g")), [3]int{1, 0, 0})
+		want(w, "said to be partial", upstream(w.rounds(1), snapshot.Druid).Unlisted != nil, true)
 		w.listing.err, w.partialListing = errDown, false
 		want(w, "states after failed listings", states(w.after(5, "g")), [3]int{1, 0, 0})
 		w.listing.err = nil
-		want(w, "after a complete listing", find(w.rounds(1), "g"), nil)
+		snap := w.rounds(1)
+		want(w, "after a complete listing", find(snap, "g"), nil)
+		want(w, "said to be partial", upstream(snap, snapshot.Druid).Unlisted, nil)
 	})
 }
 

@@ -139,7 +139,7 @@ func (c *Collector) viewShard(f *feed, sh *shard, period time.Duration, now snap
 		Leader:  -1, LatestEnd: no, Holder: sh.reading.Holder, Problem: sh.problem,
 		LagSeconds: snapshot.Absent, Stalled: snapshot.Absent, Headroom: snapshot.Absent,
 	}
-	from, otherwise := (*target)(nil), errNoPosition
+	from, otherwise := (*target)(nil), snapshot.ErrNoPosition
 	if last := sh.reading.read; last != nil {
 		view.PositionAt, from, otherwise = last.at, last.target, errNoReader
 	}

@@ -11,9 +11,8 @@ import (
 )
 
 var (
-	errNoPosition = errors.New("the consumer has no position in this partition")
-	errNotRead    = errors.New("not read yet")
-	errNoReader   = errors.New("nothing has reported a newer position")
+	errNotRead  = errors.New("not read yet")
+	errNoReader = errors.New("nothing has reported a newer position")
 )
 
 // snapshot builds the round's result. It shares nothing with the collector that the collector will change.
@@ -170,7 +169,7 @@ func (c *Collector) viewRow(view *snapshot.Partition, f *feed, id int32, now sna
 	otherwise := errNoReader
 	if r.PositionAt == 0 {
 		view.Reading = vacantReading(p, r.reported != 0)
-		p.wantsEnd, otherwise = true, errNoPosition
+		p.wantsEnd, otherwise = true, snapshot.ErrNoPosition
 		if r.reported != 0 {
 			otherwise = errNotRead
 		}

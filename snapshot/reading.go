@@ -1,5 +1,10 @@
 package snapshot
 
+import "errors"
+
+// ErrNoPosition is the Problem of a partition for which the consumer has reported nothing, such as one with no commit.
+var ErrNoPosition = errors.New("the consumer has no position in this partition")
+
 // NoOffset stands for an offset that is not known. It is never exported.
 const NoOffset int64 = -1
 

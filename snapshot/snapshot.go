@@ -76,6 +76,8 @@ type Facts struct {
 type Supervisor struct {
 	Healthy   bool
 	Suspended bool
+	// TopicPattern is the spec's regular expression, for a supervisor that has one instead of a topic.
+	TopicPattern string
 	// Starting, Reading, Publishing and Unreachable count its running tasks; each task is in one of them.
 	Starting, Reading, Publishing, Unreachable int
 	// CachedTasks counts the tasks that are read only through the supervisor's cache.

@@ -30,6 +30,8 @@ type Upstream struct {
 	// Problem is nil while it is up.
 	Problem     error
 	LastSuccess time.Time
+	// Unlisted says why consumers may be absent from the snapshot: its latest listing failed, was partial, or has not come.
+	Unlisted error
 	// Errors counts failed calls, those to single tasks, groups and brokers included.
 	Errors uint64
 }
