@@ -14,6 +14,7 @@ import (
 
 	"lag-exporter/internal/config"
 	"lag-exporter/internal/exporter"
+	"lag-exporter/internal/report"
 )
 
 // version is stamped in by the linker: -ldflags "-X main.version=…".
@@ -40,11 +41,16 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintf(stdout, "lag-exporter %s (%s)\n", version, runtime.Version())
 		return 0
 	}
-	return fail(stderr, exitBadInput, fmt.Errorf("unknown argument %q; settings are environment variables, and --help lists them", args[0]))
+	for _, c := range commands() {
+		if c.name == args[0] {
+			return c.run(ctx, args[1:], stdout, stderr)
+		}
+	}
+	return fail(stderr, exitBadInput, fmt.Errorf("unknown argument %q; --help lists the commands, and the settings, which are environment variables", args[0]))
 }
 
 func fail(stderr io.Writer, status int, err error) int {
-	fmt.Fprintln(stderr, "lag-exporter:", err)
+	fmt.Fprintln(stderr, "lag-exporter:", report.Cause(err))
 	return status
 }
 
@@ -72,8 +78,12 @@ func serve(ctx context.Context, stderr io.Writer) int {
 }
 
 func help(out io.Writer) {
-	fmt.Fprint(out, "Usage: lag-exporter [--help | --version]\n\nSettings are environment variables:\n\n")
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := newTable(out)
+	fmt.Fprint(table, "Usage: lag-exporter [COMMAND] [--help | --version]\n\nWith no command it serves metrics and the status page. The commands change nothing:\n\n")
+	for _, c := range commands() {
+		fmt.Fprintf(table, "  %s\t%s\n", c.name, c.summary)
+	}
+	fmt.Fprint(table, "\nSettings are environment variables:\n\n")
 	for _, s := range config.Settings() {
 		if s.Default != "" {
 			s.Description += " (default " + s.Default + ")"
@@ -82,3 +92,5 @@ func help(out io.Writer) {
 	}
 	_ = table.Flush()
 }
+
+func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
