@@ -72,7 +72,7 @@ func (s *security) options(t *testing.T) rig.KafkaOptions {
 	}
 }
 
-// issueToken is an OIDC token endpoint whose tokens last eight seconds.
+// issueToken is an OIDC token endpoint whose tokens last 15 seconds.
 func (s *security) issueToken(w http.ResponseWriter, r *http.Request) {
 	client, secret, _ := r.BasicAuth()
 	if secret != "right" {
@@ -80,7 +80,7 @@ func (s *security) issueToken(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	now := time.Now().Unix()
-	claims := fmt.Appendf(nil, `{"sub":%q,"aud":"kafka","iss":"test","iat":%d,"exp":%d}`, client, now, now+8)
+	claims := fmt.Appendf(nil, `{"sub":%q,"aud":"kafka","iss":"test","iat":%d,"exp":%d}`, client, now, now+15)
 	token := base64URL([]byte(`{"alg":"RS256","kid":"only"}`)) + "." + base64URL(claims)
 	sum := sha256.Sum256([]byte(token))
 	signature, err := rsa.SignPKCS1v15(nil, s.signer, crypto.SHA256, sum[:])
@@ -89,6 +89,7 @@ func (s *security) issueToken(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.tokens.Add(1)
+	w.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(w, `{"access_token":"%s.%s"}`, token, base64URL(signature))
 }
 
@@ -134,7 +135,7 @@ func (s *security) test(t *testing.T, k *rig.Kafka) {
 		awaitDown(t, e, "authentication", "token")
 		rig.WriteFile(t, secret, "right")
 		awaitLag(t, e)
-		expired, issued := float64(time.Now().Unix()+10), s.tokens.Load()
+		expired, issued := float64(time.Now().Unix()+16), s.tokens.Load()
 		rig.Eventually(t, "a reading after the first tokens expired", func() error {
 			if at := e.Scrape(t).Select("stream_partition_reading_timestamp_seconds", "consumer", "memberless", "partition", "0").Sum(); at < expired {
 				return errors.New("not yet")
@@ -162,7 +163,6 @@ func awaitDown(t *testing.T, e *rig.Exporter, reason, cause string) {
 		}
 		return e.Scrape(t).Select(upstreamUp, "reason", reason).Is(0)
 	})
-	t.Log(e.Log(t))
 }
 
 func awaitLag(t *testing.T, e *rig.Exporter) {

@@ -11,6 +11,8 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -151,6 +153,19 @@ func TestTLSFailuresAreNamedAndRotatedCertificatesPickedUp(t *testing.T) {
 	expectHealth(t, c, "", "")
 
 	expectHealth(t, open(t, collector.Scope{}, configFor(fake)).configured[0], snapshot.Unreachable, "security.protocol")
+}
+
+func TestUnusableTokenReplyIsNamedButNotQuoted(t *testing.T) {
+	t.Parallel()
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprint(w, `{"id_token":"eyJhbGciOiJub25lIn0.e30.c2VjcmV0"}`)
+	}))
+	t.Cleanup(issuer.Close)
+	cfg := configFor(startFake(t, fakekafka.Options{Brokers: 1}))
+	cfg.SecurityProtocol, cfg.SaslMechanism, cfg.OauthClientSecret = "sasl_plaintext", "OAUTHBEARER", "secret"
+	cfg.PropertiesFile = writeFile(t, "sasl.oauthbearer.method=oidc\nsasl.oauthbearer.client.id=me\nsasl.oauthbearer.token.endpoint.url="+issuer.URL)
+	expectHealth(t, open(t, collector.Scope{}, cfg).configured[0], snapshot.Authentication, `{"id_token":"<token>"}`)
 }
 
 func TestMSKTokenReachesTheBroker(t *testing.T) {

@@ -39,7 +39,7 @@ type shared struct {
 
 // patience is how long a broker may stay silent before a call goes on without it.
 func (s *shared) patience() time.Duration {
-	return min(max(s.interval/3, 2*time.Second), 5*time.Second)
+	return min(max(s.interval/3, 1500*time.Millisecond), 5*time.Second)
 }
 
 // slowPeriod is how long facts that seldom change are kept, and how long an unused handle stays open.

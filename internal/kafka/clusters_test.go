@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -130,4 +131,17 @@ func TestUnusedClusterIsDisconnected(t *testing.T) {
 		return nil
 	})
 	expectHealth(t, c, "", "")
+}
+
+// A new connection takes longer here than a call waits, as it may with TLS and SCRAM across an ocean.
+func TestDistantClusterIsRead(t *testing.T) {
+	t.Parallel()
+	fake, c, source := startCluster(t)
+	commitGroups(t, fake, 1)
+	for broker := range int32(3) {
+		fake.Slow(broker, 400*time.Millisecond)
+	}
+	expectRetention(t, c, "orders", snapshot.Retention{Known: true, Time: 7 * 24 * time.Hour})
+	expectOffsets(t, c, "orders", collector.AtEnd, 10, 20, 30)
+	awaitGroups(t, source, allRead(1))
 }

@@ -3,12 +3,16 @@ package kafka
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"lag-exporter/snapshot"
 )
+
+// jwt matches a token, since librdkafka quotes a token server's reply when it cannot use it.
+var jwt = regexp.MustCompile(`eyJ[\w.-]*`)
 
 // classify gives an error its reason and, where there is a usual one, its fix.
 func classify(err error) error {
@@ -20,11 +24,13 @@ func classify(err error) error {
 	}
 	switch codeOf(err) {
 	case rd.ErrAuthentication, rd.ErrSaslAuthenticationFailed:
-		// A broker that dies or hangs during a login has refused nothing.
-		if strings.Contains(err.Error(), rd.ErrTransport.String()) || strings.Contains(err.Error(), rd.ErrTimedOut.String()) {
+		// A broker that dies or hangs during a login, or expects none just now, has refused no credentials.
+		quoted := func(code rd.ErrorCode) bool { return strings.Contains(err.Error(), code.String()) }
+		if quoted(rd.ErrTransport) || quoted(rd.ErrTimedOut) || quoted(rd.ErrIllegalSaslState) {
 			break
 		}
-		return snapshot.Faultf(snapshot.Authentication, "%w; check the SASL mechanism, user and password or token", err)
+		return snapshot.Faultf(snapshot.Authentication, "%s; check the SASL mechanism, user and password or token",
+			strings.TrimSpace(jwt.ReplaceAllString(err.Error(), "<token>")))
 	case rd.ErrTopicAuthorizationFailed:
 		return snapshot.Faultf(snapshot.Authorization, "%w; grant the exporter's principal the Describe ACL on the topic", err)
 	case rd.ErrGroupAuthorizationFailed:

@@ -21,11 +21,13 @@ import (
 type handle struct {
 	cluster  *cluster
 	settings *settings
+	openedAt time.Time
 	consumer *rd.Consumer
 	admin    *rd.AdminClient
 
 	// worn tells the lane to give later calls a new handle.
-	worn atomic.Bool
+	worn              atomic.Bool
+	reachedController atomic.Bool
 	// connected ends when no broker can be reached.
 	connected  context.Context
 	disconnect context.CancelFunc
@@ -73,7 +75,7 @@ func openHandle(c *cluster, s *settings, extra properties) (*handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &handle{cluster: c, settings: s, consumer: consumer, polling: make(chan struct{}, 1), finished: make(chan struct{})}
+	h := &handle{cluster: c, settings: s, openedAt: time.Now(), consumer: consumer, polling: make(chan struct{}, 1), finished: make(chan struct{})}
 	h.connected, h.disconnect = context.WithCancel(c.running)
 	if h.admin, err = rd.NewAdminClientFromConsumer(consumer); err != nil {
 		h.close()
@@ -115,7 +117,7 @@ func (h *handle) observe(event rd.Event) {
 	case rd.OAuthBearerTokenRefresh:
 		h.refreshToken()
 	case rd.Error:
-		h.cluster.log.Debug("librdkafka", "cluster", h.cluster.cfg.Name, "error", event)
+		h.cluster.log.Debug("librdkafka", "stream_cluster", h.cluster.cfg.Name, "err", classify(event))
 		switch event.Code() {
 		case rd.ErrAllBrokersDown:
 			h.worn.Store(true)

@@ -71,7 +71,7 @@ func (l *lane) tryAcquire() (h *handle, wait time.Duration, err error) {
 			return nil, 0, err
 		}
 		l.drop()
-		fresh.lane, l.current, l.openedAt = l, fresh, time.Now()
+		fresh.lane, l.current, l.openedAt = l, fresh, fresh.openedAt
 		c.handles.Go(func() { l.tend(fresh) })
 	}
 	l.current.users++

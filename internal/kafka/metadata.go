@@ -102,7 +102,12 @@ func (c *cluster) askController(
 	allDown := false
 	err := c.main.use(brief, func(ctx context.Context, h *handle) error {
 		err := ask(ctx, h)
-		if allDown = h.connected.Err() != nil; err != nil {
+		allDown = h.connected.Err() != nil
+		switch {
+		case err == nil:
+			h.reachedController.Store(true)
+		case h.reachedController.Load() || time.Since(h.openedAt) > 10*c.patience():
+			// The handle may count a hung broker as up. A new one may only be slow to connect, and is given the time.
 			h.worn.Store(true)
 		}
 		return err

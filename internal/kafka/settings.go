@@ -34,10 +34,10 @@ func (c *cluster) watchSettings() {
 		before := c.settings.Load()
 		if err := c.loadSettings(); err != nil && err.Error() != logged {
 			logged = err.Error()
-			c.log.Warn("Kafka settings changed but cannot be used; keeping the old ones", "cluster", c.cfg.Name, "error", err)
+			c.log.Warn("Kafka settings changed but cannot be used; keeping the old ones", "stream_cluster", c.cfg.Name, "err", err)
 		} else if c.settings.Load() != before {
 			logged = ""
-			c.log.Info("Kafka settings changed; reconnecting", "cluster", c.cfg.Name)
+			c.log.Info("Kafka settings changed; reconnecting", "stream_cluster", c.cfg.Name)
 		}
 	}
 }
