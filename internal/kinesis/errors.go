@@ -34,6 +34,9 @@ func throttled(err error) bool {
 
 // fault classes an error of the SDK, and drops the request id, which would make each repeat look like a new problem.
 func fault(err error) error {
+	if err == nil {
+		return nil
+	}
 	if classed, ok := errors.AsType[*snapshot.Fault](err); ok {
 		return classed
 	}

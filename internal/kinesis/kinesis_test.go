@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/time/rate"
 
 	"lag-exporter/collector"
 	"lag-exporter/internal/config"
@@ -77,6 +78,13 @@ func TestDescribe(t *testing.T) {
 	if got := describe("orders")[0]; len(got.Shards) != 4 || got.Retention.Known {
 		t.Errorf("from two pages and no summary: %+v", got)
 	}
+
+	f.expect(list)
+	r.summaryPace = rate.NewLimiter(0, 0)
+	if got := describe("orders")[0]; len(got.Shards) != 3 || got.Retention.Known {
+		t.Errorf("with no turn for a summary: %+v", got)
+	}
+	r.summaryPace = rate.NewLimiter(rate.Inf, 0)
 
 	want := []collector.Topic{{
 		Name: "orders", ID: "2027-01-03T02:16:08Z", Retention: snapshot.Retention{Known: true, Time: 24 * time.Hour},

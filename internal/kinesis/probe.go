@@ -1,6 +1,7 @@
 package kinesis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,7 @@ const (
 
 var (
 	errStillLooking = snapshot.Faultf(snapshot.Timeout, "only empty pages so far, short of the shard's tip; the next probe goes on from there")
+	errNoTurn       = snapshot.Faultf(snapshot.Timeout, "no turn came in time: reads of a shard are paced to leave its quota to the ingestion")
 	errMaybeRead    = errors.New("cannot tell whether the shard's last record was read: a task reports its start either way")
 	errNoStart      = errors.New("cannot tell which records are unread: the task starts at the latest record and has read none yet")
 )
@@ -47,7 +49,7 @@ type shard struct {
 type start struct {
 	kind     types.ShardIteratorType
 	sequence string
-	// task tells one task's "latest" from another's.
+	// task is set for "latest" and "oldest", which are other records for a task that begins later.
 	task string
 }
 
@@ -89,7 +91,7 @@ func (r *region) Probe(ctx context.Context, at collector.ShardPosition) (collect
 	}
 	if from.kind == types.ShardIteratorTypeLatest && !found.ended {
 		// Nothing has come since the first look, but the task began before that. Only an empty shard proves it caught up.
-		oldest, err := r.search(ctx, id, shard, start{kind: types.ShardIteratorTypeTrimHorizon})
+		oldest, err := r.search(ctx, id, shard, start{kind: types.ShardIteratorTypeTrimHorizon, task: from.task})
 		if err != nil {
 			return collector.Probe{}, err
 		}
@@ -101,13 +103,15 @@ func (r *region) Probe(ctx context.Context, at collector.ShardPosition) (collect
 }
 
 func startOf(at collector.ShardPosition) start {
+	var task string
+	if at.Holder != nil {
+		task = at.Holder.Name
+	}
 	switch {
 	case at.Sequence == unreadTrimHorizon:
-		return start{kind: types.ShardIteratorTypeTrimHorizon}
-	case at.Sequence == unreadLatest && at.Holder != nil:
-		return start{kind: types.ShardIteratorTypeLatest, task: at.Holder.Name}
+		return start{kind: types.ShardIteratorTypeTrimHorizon, task: task}
 	case at.Sequence == unreadLatest:
-		return start{kind: types.ShardIteratorTypeLatest}
+		return start{kind: types.ShardIteratorTypeLatest, task: task}
 	case at.Unread:
 		return start{kind: types.ShardIteratorTypeAtSequenceNumber, sequence: at.Sequence}
 	}
@@ -127,8 +131,8 @@ func (r *region) search(ctx context.Context, id shardID, shard *shard, from star
 	}
 	var err error
 	for range maxReads {
-		if err := pace(ctx, shard.reads); err != nil {
-			return c, err
+		if shard.reads.Wait(ctx) != nil {
+			return c, cmp.Or(fault(err), errNoTurn)
 		}
 		switch err = r.read(ctx, id, from, c); {
 		case err == nil:

@@ -106,9 +106,9 @@ func TestATaskThatStartsAtTheLatestRecord(t *testing.T) {
 	wantProbe(t, r, at, "unreachable: cannot tell which records")
 	f.expect(page("second record"))
 	wantProbe(t, r, at, unreadSince(secondArrival))
-	f.expect(iterator("LATEST"), page("tip"))
-	at.Holder = &snapshot.Holder{Name: "its successor"}
-	wantProbe(t, r, at, "unreachable: cannot tell which records")
+	f.expect(iterator("LATEST"), page("tip"), iterator("TRIM_HORIZON"), page("tip"))
+	at.Holder = &snapshot.Holder{Name: "a task that began once those records had expired"}
+	wantProbe(t, r, at, "caught up")
 }
 
 func TestConsumersOfAShardShareItsPace(t *testing.T) {

@@ -18,9 +18,11 @@ import (
 
 const (
 	// summaryLife is how long a stream's retention is taken as known. The whole account shares 20 such calls a second.
-	summaryLife        = time.Minute
+	summaryLife        = 5 * time.Minute
 	summariesPerSecond = 10
-	describesAtOnce    = 8
+	// summaryWait bounds the wait for turns at that in one Describe. Other streams get theirs in a later one.
+	summaryWait     = 2 * time.Second
+	describesAtOnce = 8
 	// maxShardPages of 1,000 shards end a listing whose tokens never do.
 	maxShardPages = 100
 )
@@ -49,7 +51,7 @@ type summary struct {
 
 func newRegion(name string, client *kinesis.Client, period time.Duration) *region {
 	return &region{
-		name: name, client: client, period: period, readRate: readsPerSecond, summaryPace: rate.NewLimiter(summariesPerSecond, 1),
+		name: name, client: client, period: period, readRate: readsPerSecond, summaryPace: rate.NewLimiter(summariesPerSecond, summariesPerSecond),
 		summaries: map[string]summary{}, shards: map[shardID]*shard{},
 	}
 }
@@ -67,11 +69,13 @@ func (r *region) Describe(ctx context.Context, streams []string) ([]collector.To
 		return nil, r.check(ctx)
 	}
 	topics := make([]collector.Topic, len(streams))
+	turns, cancel := context.WithTimeout(ctx, summaryWait)
+	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(describesAtOnce)
 	for i, stream := range streams {
 		group.Go(func() error {
-			topics[i] = r.describe(ctx, stream)
+			topics[i] = r.describe(ctx, turns, stream)
 			return nil
 		})
 	}
@@ -96,11 +100,11 @@ func (r *region) check(ctx context.Context) error {
 	return fault(err)
 }
 
-func (r *region) describe(ctx context.Context, stream string) collector.Topic {
+func (r *region) describe(ctx, turns context.Context, stream string) collector.Topic {
 	shards, err := r.listShards(ctx, stream)
 	var about summary
 	if err == nil {
-		about, err = r.summarize(ctx, stream)
+		about, err = r.summarize(ctx, turns, stream)
 	}
 	switch {
 	case codeOf(err) == codeNotFound:
@@ -136,15 +140,12 @@ func (r *region) listShards(ctx context.Context, stream string) (map[string]bool
 }
 
 // summarize keeps the last summary, which may be none, while the account's quota is used up: lag does not depend on it.
-func (r *region) summarize(ctx context.Context, stream string) (summary, error) {
+func (r *region) summarize(ctx, turns context.Context, stream string) (summary, error) {
 	r.mu.Lock()
 	known := r.summaries[stream]
 	r.mu.Unlock()
-	if time.Since(known.at) < summaryLife {
+	if due := time.Since(known.at) >= summaryLife && (r.summaryPace.Allow() || r.summaryPace.Wait(turns) == nil); !due {
 		return known, nil
-	}
-	if err := pace(ctx, r.summaryPace); err != nil {
-		return known, err
 	}
 	reply, err := r.client.DescribeStreamSummary(ctx, &kinesis.DescribeStreamSummaryInput{StreamName: &stream})
 	switch {
@@ -165,11 +166,4 @@ func (r *region) summarize(ctx context.Context, stream string) (summary, error) 
 	defer r.mu.Unlock()
 	r.summaries[stream] = known
 	return known, nil
-}
-
-func pace(ctx context.Context, limiter *rate.Limiter) error {
-	if limiter.Wait(ctx) != nil {
-		return snapshot.Faultf(snapshot.Timeout, "no turn came in time: calls to Kinesis are paced to leave its quota to others")
-	}
-	return nil
 }
