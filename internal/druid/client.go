@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"lag-exporter/internal/config"
 	"lag-exporter/snapshot"
@@ -27,20 +26,16 @@ const (
 
 // client is the only way to Druid, and can only GET. No error of its own quotes a reply, since a reply may be a spec.
 type client struct {
-	settings  config.Druid
-	transport *http.Transport
-	identity  atomic.Pointer[identity]
+	settings                       config.Druid
+	byHost, byServerName           *http.Transport
+	overlordHostFits, taskHostFits atomic.Bool
+	identity                       atomic.Pointer[identity]
 }
 
 func newClient(settings config.Druid) (*client, error) {
 	c := &client{settings: settings}
-	c.transport = &http.Transport{
-		DialContext:    (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		DialTLSContext: c.dialTLS,
-		// An idle connection costs two goroutines and its buffers, so thousands of tasks do not each keep one.
-		MaxIdleConns: 256, MaxIdleConnsPerHost: 64, IdleConnTimeout: 90 * time.Second,
-		ReadBufferSize: 2048, WriteBufferSize: 1024, MaxResponseHeaderBytes: 64 << 10,
-	}
+	c.byHost, c.byServerName = c.newTransport(""), c.newTransport(settings.ServerName)
+	c.overlordHostFits.Store(true)
 	return c, c.reload()
 }
 
@@ -83,7 +78,9 @@ func (c *client) get(ctx context.Context, r request) (http.Header, error) {
 	}
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("User-Agent", "lag-exporter")
+	hostFits := &c.overlordHostFits
 	if r.task != "" {
+		hostFits = &c.taskHostFits
 		req.Header.Set("X-Druid-Task-Id", encodeAsJava(r.task))
 		// A gzip reader is a hundred times the size of a task's reply.
 		req.Header.Set("Accept-Encoding", "identity")
@@ -91,7 +88,7 @@ func (c *client) get(ctx context.Context, r request) (http.Header, error) {
 	if c.settings.Username != "" && !r.anonymous {
 		req.SetBasicAuth(c.settings.Username, c.identity.Load().password)
 	}
-	resp, err := c.transport.RoundTrip(req)
+	resp, err := c.send(req, hostFits)
 	if err != nil {
 		return nil, transportFault(ctx, err)
 	}
@@ -117,10 +114,8 @@ func transportFault(ctx context.Context, err error) error {
 	}
 	network, isNetwork := errors.AsType[net.Error](err)
 	switch {
-	case ctx.Err() != nil:
-		return snapshot.Faultf(snapshot.Timeout, "no answer in time: %w", ctx.Err())
-	case isNetwork && network.Timeout():
-		return snapshot.Faultf(snapshot.Timeout, "%w", err)
+	case ctx.Err() != nil || isNetwork && network.Timeout():
+		return snapshot.Faultf(snapshot.Timeout, "no answer in time")
 	case isNetwork:
 		return snapshot.Faultf(snapshot.Unreachable, "%w", err)
 	case strings.Contains(err.Error(), "malformed"):
@@ -149,6 +144,8 @@ func (c *client) refusal(r request, resp *http.Response) error {
 		return &snapshot.Fault{Reason: snapshot.BadReply, Err: errAbsent}
 	case code == http.StatusServiceUnavailable:
 		return snapshot.Faultf(snapshot.Unreachable, "HTTP 503, no Overlord is leading or a proxy cannot reach it")
+	case code == http.StatusBadGateway || code == http.StatusGatewayTimeout:
+		return snapshot.Faultf(snapshot.Unreachable, "HTTP %d, the Router or a proxy cannot reach the Overlord", code)
 	case code >= http.StatusInternalServerError:
 		return snapshot.Faultf(snapshot.BadReply, "HTTP %d %s", code, http.StatusText(code))
 	case code == http.StatusBadRequest && bytes.Contains(opening, []byte("HTTPS")):

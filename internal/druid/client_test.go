@@ -104,7 +104,14 @@ func TestTLS(t *testing.T) {
 	cfg.CAFile = cert.CertFile
 	wantFault(t, drive(t, fake, cfg).round().err, snapshot.TLS, "LAG_DRUID_CERT_FILE")
 	cfg.CertFile, cfg.KeyFile = client.CertFile, client.KeyFile
-	drive(t, fake, cfg).untilUp()
+	d := drive(t, fake, cfg)
+	d.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
+		if r.Host != r.TLS.ServerName {
+			t.Errorf("Jetty would refuse the host %s after a handshake for %s", r.Host, r.TLS.ServerName)
+		}
+		return false
+	})
+	d.untilUp()
 	for _, cfg.ServerName = range []string{"", "other.test"} {
 		wantFault(t, drive(t, fake, cfg).round().err, snapshot.TLS, "LAG_DRUID_SERVER_NAME")
 	}
@@ -165,7 +172,7 @@ func badReplies() map[string]http.HandlerFunc {
 	return map[string]http.HandlerFunc{
 		"is HTML, not JSON": replying(200, "text/html", "<html>hunter2</html>"),
 		"is not JSON":       replying(200, "application/json", "hunter2"),
-		"HTTP 502":          replying(502, "text/html", "<html>hunter2</html>"),
+		"HTTP 500":          replying(500, "text/html", "<html>hunter2</html>"),
 		"not what Druid":    replying(200, "application/json", `null`),
 		"cut off": func(w http.ResponseWriter, r *http.Request) {
 			opening := `{"hunter2":`

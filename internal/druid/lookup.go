@@ -35,7 +35,9 @@ func (s *supervisor) readSpec(ctx context.Context) {
 	defer s.mu.Unlock()
 	switch {
 	case errors.Is(err, errAbsent):
-		s.specDue, s.statusDue = 0, 0
+		if s.specDue, s.statusDue = 0, 0; s.inList && s.spec == nil {
+			s.problem = err
+		}
 		return
 	case err != nil:
 		s.source.note(err)

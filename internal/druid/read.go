@@ -61,9 +61,9 @@ func (t *task) read(ctx context.Context) (collector.Report, error) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t.askedAt, t.err = (time.Time{}), err; err != nil {
-		t.failedAt = began
-		return collector.Report{}, t.unlessExpected(err)
+	t.askedAt = time.Time{}
+	if err != nil {
+		return collector.Report{}, t.fail(began, err)
 	}
 	t.record(current)
 	if t.checked < generation || !listed && t.statusAt.Before(began) {
@@ -94,16 +94,18 @@ func (t *task) followUp(ctx context.Context, checking <-chan struct{}, routine b
 	return nil
 }
 
-// unlessExpected drops the error of a task that is not listening yet, or no longer: every rollover has those.
-func (t *task) unlessExpected(err error) error {
-	if snapshot.ReasonOf(err) == snapshot.Unreachable && (t.starting() || !t.inList || t.status == publishing) {
+// fail drops the error of a task that is not listening yet, or may just have ended: every rollover has those.
+func (t *task) fail(asked time.Time, err error) error {
+	mayHaveEnded := t.answered && t.err == nil || !t.inList || t.status == publishing
+	t.err, t.failedAt = err, asked
+	if snapshot.ReasonOf(err) == snapshot.Unreachable && (t.starting() || mayHaveEnded) {
 		return nil
 	}
 	return err
 }
 
 func (t *task) record(current offsets) {
-	if t.answered = true; len(current) > 0 {
+	if t.answered, t.err = true, nil; len(current) > 0 {
 		t.offsets, t.readAt = current, time.Now()
 		t.supervisor.claim(t, current)
 	}

@@ -87,6 +87,13 @@ func TestRecordedTasks(t *testing.T) {
 	}
 }
 
+func TestRecordedHistory(t *testing.T) {
+	var ids []string
+	if decodeRecorded(t, "ended/history.json", liveInHistory(&ids)); len(ids) != 1 || ids[0] != "clicks" {
+		t.Errorf("got %v, want the suspended supervisor and not the terminated one", ids)
+	}
+}
+
 func FuzzReplies(f *testing.F) {
 	names, _ := filepath.Glob(recordings + "/*/*")
 	for _, name := range names {

@@ -212,6 +212,9 @@ func (s *supervisor) facts() snapshot.Facts {
 		return facts
 	}
 	of := &snapshot.Supervisor{Healthy: s.Healthy, Suspended: s.suspended || s.State == "SUSPENDED", ReplicaSpread: s.replicaSpread()}
+	if s.spec != nil {
+		of.TopicPattern = s.spec.pattern
+	}
 	for _, t := range s.tasks {
 		if t.live() {
 			t.countIn(of)

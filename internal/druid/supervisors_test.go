@@ -66,8 +66,8 @@ func TestTopicPattern(t *testing.T) {
 	s := d.Submit(fakedruid.Spec{ID: "views", Pattern: ".*", Bootstrap: "kafka:9092", Ends: func() offsets { return ends.Load().(offsets) }})
 	s.SetCacheEmpty(true)
 	task := s.StartTask(offsets{"eu:0": 1, "us:0": 2})
-	if r := d.untilAt("views", offsets{"eu:0": 1, "us:0": 2}); r.Topics != nil {
-		t.Errorf("a partial answer gave the topics %v", r.Topics)
+	if r := d.untilAt("views", offsets{"eu:0": 1, "us:0": 2}); r.Topics != nil || r.tasks().TopicPattern != ".*" {
+		t.Errorf("a partial answer gave the topics %v and %+v", r.Topics, r.tasks())
 	}
 	hasTopics := func(topics ...string) func(view) bool {
 		return func(v view) bool { return slices.Equal(v.of("views").Topics, topics) }

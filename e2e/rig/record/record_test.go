@@ -159,6 +159,21 @@ func (r *recorder) recordPatternAndFailure() {
 	r.overlord("complete-tasks.json", "/completeTasks?n=10", "FAILED", "SUCCESS")
 }
 
+func TestRecordEnded(t *testing.T) {
+	r := start(t, "ended", rig.DruidOptions{})
+	r.druid.Submit(t, rig.KafkaSpec("clicks", "clicks", r.kafka.Bootstrap).With("tuningConfig.handoffConditionTimeout", 15000))
+	task := r.druid.WaitReading(t, "clicks", 1)[0]
+	r.chat("chat-offsets-current.json", task, "/offsets/current", ":400")
+	r.overlord("task-payload.json", "/task/"+task.ID)
+	r.druid.Suspend(t, "clicks")
+	r.chat("chat-checkpoints-published.json", task, "/checkpoints", "{}")
+	r.druid.Submit(t, rig.KafkaSpec("terminated", "absent", r.kafka.Bootstrap).With("ioConfig.startDelay", "PT1H"))
+	r.druid.Terminate(t, "terminated")
+	r.overlord("history.json", "/supervisor/history")
+	r.overlord("ended-tasks.json", "/tasks?state=complete&max=5000&createdTimeInterval=2000-01-01T00:00:00Z_2000-01-01T00:10:00Z", task.ID)
+	r.overlord("task-reports.json", "/task/"+task.ID+"/reports")
+}
+
 func TestRecordSecure(t *testing.T) {
 	r := start(t, "secure", rig.DruidOptions{Secure: true, Failover: true, Router: true})
 	d := r.druid

@@ -122,6 +122,9 @@ func (s *Supervisor) statusReply() object {
 			"id": t.ID, "type": "ACTIVE", "startingOffsets": t.start, "currentOffsets": with[any](t.cached, nil),
 			"startTime": stamp(t.created), "remainingSeconds": 3600,
 		}
+		if t.status == "STARTING" || t.status == "NOT_STARTED" {
+			row["startTime"], row["remainingSeconds"] = nil, nil
+		}
 		if t.status == "PUBLISHING" {
 			row["type"], row["remainingSeconds"] = "PUBLISHING", int((completionTimeout - now.Sub(t.stopped)).Seconds())
 			publishing = append(publishing, row)
