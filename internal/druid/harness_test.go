@@ -90,6 +90,7 @@ func driveWith(t *testing.T, fake *fakedruid.Cluster, cfg config.Druid, scope co
 	}
 	source, err := druid.New(cfg, scope, 10*time.Millisecond, streams, slog.New(slog.DiscardHandler))
 	must(t, err)
+	time.Sleep(2 * time.Millisecond) // Druid's times end at the millisecond, and what follows must come after the start.
 	return &driver{Cluster: fake, t: t, source: source}
 }
 
