@@ -16,8 +16,8 @@ type cluster struct {
 	settings atomic.Pointer[settings]
 
 	// A broker answers the requests of one connection in order, so work that can queue up gets connections of its own.
-	// main has metadata, listings, starts and ends; groups has all that goes to a coordinator; lookups has queries by time.
-	main, groups, lookups, fetches *lane
+	// main has metadata, listings, starts and ends; lookups has queries by time; fetches looks for markers.
+	main, lookups, fetches *lane
 
 	mu       sync.Mutex
 	topics   map[string]topicFacts
@@ -28,7 +28,7 @@ type cluster struct {
 func newCluster(cfg config.Kafka, common *shared) *cluster {
 	c := &cluster{shared: common, cfg: cfg, topics: map[string]topicFacts{}}
 	c.settings.Store(&settings{})
-	c.main, c.groups, c.lookups, c.fetches = newLane(c, nil), newLane(c, nil), newLane(c, nil), newLane(c, fetchProperties())
+	c.main, c.lookups, c.fetches = newLane(c, nil), newLane(c, nil), newLane(c, fetchProperties())
 	return c
 }
 

@@ -31,10 +31,22 @@ type Clusters struct {
 // shared is what all clusters have in common.
 type shared struct {
 	// running ends at Close.
-	running  context.Context
+	running context.Context
+	// closing is held while handles is waited for, so that none is added meanwhile.
+	closing  sync.RWMutex
 	handles  sync.WaitGroup
 	log      *slog.Logger
 	interval time.Duration
+}
+
+// untilClosed runs a function that ends by closing a handle, for Close to wait for.
+func (s *shared) untilClosed(tend func()) {
+	if !s.closing.TryRLock() {
+		go tend()
+		return
+	}
+	defer s.closing.RUnlock()
+	s.handles.Go(tend)
 }
 
 // patience is how long a broker may stay silent before a call goes on without it.
@@ -180,6 +192,8 @@ func (cs *Clusters) Close() {
 	cs.stop()
 	closed := make(chan struct{})
 	go func() {
+		cs.closing.Lock()
+		defer cs.closing.Unlock()
 		cs.handles.Wait()
 		close(closed)
 	}()

@@ -43,13 +43,13 @@ func TestSurvivesNotCoordinator(t *testing.T) {
 // With a request timeout as short as the wait, librdkafka aborts when the coordinators turn up after all.
 func TestSurvivesACoordinatorFoundAfterTheDeadline(t *testing.T) {
 	inSubprocess(t, func() {
-		fake, c, source := startCluster(t)
+		fake, _, source := startCluster(t)
 		names := commitGroups(t, fake, 30)
 		awaitGroups(t, source, allRead(len(names)))
 		// The handle is kept open, as a slower call would keep it.
-		h, err := c.groups.acquire(t.Context())
+		h, err := source.usual.lane.acquire(t.Context())
 		must(t, err)
-		defer c.groups.release(h)
+		defer source.usual.lane.release(h)
 		for broker := range int32(3) {
 			fake.Hang(broker)
 		}

@@ -26,6 +26,7 @@ type group struct {
 	unlistable bool
 	// silence is why the group is not asked for just now.
 	silence    error
+	slow       bool
 	cancelRead context.CancelCauseFunc
 
 	listedState rd.ConsumerGroupState
@@ -87,6 +88,25 @@ func (g *group) noteConfirmation(hasCommits bool, err error) {
 	} else if g.unlistable {
 		g.silence = nil
 	}
+}
+
+// setSlow also takes a waiting read out of the others' way.
+func (g *group) setSlow(slow bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if slow && !g.slow && g.cancelRead != nil {
+		g.cancelRead(snapshot.Faultf(snapshot.Timeout, "its coordinator is slow"))
+	}
+	g.slow = slow
+}
+
+func (g *group) queue() *coordinatorQueue {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.slow {
+		return g.source.slow
+	}
+	return g.source.usual
 }
 
 func (g *group) isAbsent() bool {
@@ -191,7 +211,7 @@ func (g *group) report(commits []rd.TopicPartition) collector.Report {
 }
 
 func (g *group) fetchCommits(ctx context.Context) (commits []rd.TopicPartition, err error) {
-	err = g.source.askCoordinator(ctx, func(ctx context.Context, h *handle, timeout rd.AdminOptionRequestTimeout) error {
+	err = g.queue().ask(ctx, func(ctx context.Context, h *handle, timeout rd.AdminOptionRequestTimeout) error {
 		result, err := h.admin.ListConsumerGroupOffsets(ctx, []rd.ConsumerGroupTopicPartitions{{Group: g.consumer.Name}}, timeout)
 		for _, answer := range result.ConsumerGroupsTopicPartitions {
 			commits = answer.Partitions
@@ -208,7 +228,7 @@ func (g *group) fetchCommits(ctx context.Context) (commits []rd.TopicPartition, 
 // Lag does not depend on it, so a failure keeps what was known.
 func (g *group) describe(ctx context.Context) {
 	var described rd.ConsumerGroupDescription
-	err := g.source.askCoordinator(ctx, func(ctx context.Context, h *handle, timeout rd.AdminOptionRequestTimeout) error {
+	err := g.queue().ask(ctx, func(ctx context.Context, h *handle, timeout rd.AdminOptionRequestTimeout) error {
 		result, err := h.admin.DescribeConsumerGroups(ctx, []string{g.consumer.Name}, timeout)
 		for _, described = range result.ConsumerGroupDescriptions {
 			err = failure(described.Error)
@@ -218,6 +238,10 @@ func (g *group) describe(ctx context.Context) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	period := g.source.cluster.slowPeriod()
+	if settled := []rd.ConsumerGroupState{rd.ConsumerGroupStateStable, rd.ConsumerGroupStateEmpty, rd.ConsumerGroupStateDead}; isSilence(err) ||
+		err == nil && !slices.Contains(settled, described.State) {
+		period /= 5
+	}
 	g.describeAt = time.Now().Add(period/2 + rand.N(period/2))
 	switch {
 	case err != nil:

@@ -18,8 +18,8 @@ import (
 type groupSource struct {
 	cluster *cluster
 	scope   collector.Scope
-	// calls bounds the calls to coordinators, since each one that waits holds a thread.
-	calls chan struct{}
+	// slow carries the groups of brokers that hold the others up, and usual all the rest.
+	usual, slow *coordinatorQueue
 	// known is touched only by Discover.
 	known map[string]*group
 }
@@ -27,7 +27,8 @@ type groupSource struct {
 const maxGroupCalls = 48
 
 func newGroupSource(c *cluster, scope collector.Scope) *groupSource {
-	s := &groupSource{cluster: c, scope: scope, calls: make(chan struct{}, maxGroupCalls), known: map[string]*group{}}
+	s := &groupSource{cluster: c, scope: scope, known: map[string]*group{}}
+	s.usual, s.slow = newCoordinatorQueue(c, maxGroupCalls), newCoordinatorQueue(c, maxGroupCalls/4)
 	for _, name := range c.cfg.Groups {
 		if scope.Owns(name) {
 			s.known[name] = newGroup(s, name, true)
@@ -44,7 +45,9 @@ var errNoSuchGroup = errors.New("the group does not exist: no broker lists it, a
 // Discover implements collector.Source. Each broker lists the groups that it coordinates, so the listing also says
 // which groups can be read now: the others are not asked for, and hold up nobody.
 func (s *groupSource) Discover(ctx context.Context) (collector.Listing, error) {
-	listed, partial, err := s.list(ctx)
+	began := time.Now()
+	listed, partial, err := s.list(ctx, s.cluster.patience())
+	took := time.Since(began)
 	switch {
 	case err != nil || len(listed) > 0:
 	case partial != nil:
@@ -68,6 +71,9 @@ func (s *groupSource) Discover(ctx context.Context) (collector.Listing, error) {
 			doubted = append(doubted, g)
 		}
 	}
+	if silence == nil {
+		s.setAsideSlow(ctx, listed, took)
+	}
 	s.confirm(ctx, doubted)
 
 	listing := collector.Listing{Complete: silence == nil, Problem: partial, Consumers: make([]collector.Consumer, 0, len(s.known))}
@@ -88,10 +94,10 @@ func (s *groupSource) Discover(ctx context.Context) (collector.Listing, error) {
 }
 
 // list maps the groups to their states. partial is set if some brokers did not answer.
-func (s *groupSource) list(ctx context.Context) (listed map[string]rd.ConsumerGroupState, partial, err error) {
+func (s *groupSource) list(ctx context.Context, patience time.Duration) (listed map[string]rd.ConsumerGroupState, partial, err error) {
 	c := s.cluster
 	// The timeout ends before the context, so that what did arrive is not thrown away with the rest.
-	timeout := rd.SetAdminRequestTimeout(min(c.patience(), timeLeft(ctx)/2+time.Millisecond))
+	timeout := rd.SetAdminRequestTimeout(min(patience, timeLeft(ctx)/2) + time.Millisecond)
 	err = c.main.use(ctx, func(ctx context.Context, h *handle) error {
 		result, err := h.admin.ListConsumerGroups(ctx, timeout)
 		if err != nil {
@@ -110,6 +116,27 @@ func (s *groupSource) list(ctx context.Context) (listed map[string]rd.ConsumerGr
 		return nil
 	})
 	return listed, partial, err
+}
+
+// setAsideSlow keeps a broker that answers, but slowly, from holding up every group. While calls queue up, the groups
+// are listed again in half the time that the last listing took: those that are then missing are the slow brokers'.
+func (s *groupSource) setAsideSlow(ctx context.Context, listed map[string]rd.ConsumerGroupState, took time.Duration) {
+	prompt, heldUp := listed, s.usual.congested.Swap(false)
+	if s.slow.congested.Swap(false) || heldUp {
+		var partial error
+		if prompt, partial, _ = s.list(ctx, took/2); len(prompt) == 0 || partial == nil {
+			return
+		}
+		if heldUp {
+			s.usual.lane.renew() // librdkafka looks up coordinators on any broker that it is connected to.
+		}
+	}
+	for name := range listed {
+		if g := s.known[name]; g != nil {
+			_, isPrompt := prompt[name]
+			g.setSlow(!isPrompt)
+		}
+	}
 }
 
 // checkAccess tells a cluster without groups from one that hides them all, by asking about the exporter's own group id.
@@ -138,37 +165,4 @@ func (s *groupSource) confirm(ctx context.Context, doubted []*group) {
 		})
 	}
 	_ = asking.Wait() // Each error is kept by its group.
-}
-
-// groupCallTimeout is the most that librdkafka allows. If its own timeout ends a call that still waits for a
-// coordinator, it later frees that call twice and aborts the process. So the wait is ended from Go instead.
-const groupCallTimeout = time.Hour
-
-// askCoordinator makes a group call, and repeats it on a new handle if the old one may be to blame: librdkafka keeps a
-// moved coordinator in its cache for good, and may ask a hung broker where a healthy coordinator is.
-func (s *groupSource) askCoordinator(ctx context.Context, call func(context.Context, *handle, rd.AdminOptionRequestTimeout) error) (err error) {
-	select {
-	case s.calls <- struct{}{}:
-		defer func() { <-s.calls }()
-	case <-ctx.Done():
-		return classify(ctx.Err())
-	}
-	for attempt := range 3 {
-		again := false
-		brief, cancel := context.WithTimeout(ctx, s.cluster.patience()<<attempt)
-		err = s.cluster.groups.use(brief, func(brief context.Context, h *handle) error {
-			err := call(brief, h, rd.SetAdminRequestTimeout(groupCallTimeout))
-			// An abandoned call stays queued in its handle, so that must close long before the hour is over.
-			if again = err != nil && (brief.Err() != nil || codeOf(err) == rd.ErrNotCoordinator || codeOf(err) == rd.ErrTransport); again {
-				h.worn.Store(true)
-				again = h.connected.Err() == nil
-			}
-			return err
-		})
-		cancel()
-		if !again || ctx.Err() != nil {
-			break
-		}
-	}
-	return err
 }

@@ -143,6 +143,28 @@ func TestHungCoordinatorStarvesNoOtherGroup(t *testing.T) {
 	awaitGroups(t, source, allRead(len(names)))
 }
 
+// Were all groups to share one queue, those of the healthy brokers would wait 20 s behind the slow one's.
+func TestSlowCoordinatorStarvesNoOtherGroup(t *testing.T) {
+	t.Parallel()
+	fake, _, source := startCluster(t)
+	names := commitGroups(t, fake, 300)
+	awaitGroups(t, source, allRead(len(names)))
+	fake.Slow(0, 200*time.Millisecond)
+	eventually(t, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+		defer cancel()
+		groups, _ := readGroups(ctx, source)
+		for name, g := range groups {
+			if g.err != nil && fake.Fake.CoordinatorFor(name) != 0 {
+				return fmt.Errorf("%s: %w", name, g.err)
+			}
+		}
+		return nil
+	})
+	fake.Heal(0)
+	awaitGroups(t, source, allRead(len(names)))
+}
+
 func TestOddGroupIDs(t *testing.T) {
 	t.Parallel()
 	fake, _, source := startCluster(t)

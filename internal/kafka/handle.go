@@ -115,7 +115,9 @@ func (h *handle) serveEvents() (served bool) {
 func (h *handle) observe(event rd.Event) {
 	switch event := event.(type) {
 	case rd.OAuthBearerTokenRefresh:
-		h.refreshToken()
+		if h.cluster.cfg.MskIamRegion != "" {
+			h.refreshToken()
+		}
 	case rd.Error:
 		h.cluster.log.Debug("librdkafka", "stream_cluster", h.cluster.cfg.Name, "err", classify(event))
 		switch event.Code() {

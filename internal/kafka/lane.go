@@ -72,7 +72,7 @@ func (l *lane) tryAcquire() (h *handle, wait time.Duration, err error) {
 		}
 		l.drop()
 		fresh.lane, l.current, l.openedAt = l, fresh, fresh.openedAt
-		c.handles.Go(func() { l.tend(fresh) })
+		c.untilClosed(func() { l.tend(fresh) })
 	}
 	l.current.users++
 	return l.current, 0, nil
@@ -92,6 +92,13 @@ func (l *lane) drop() {
 		close(h.finished)
 	}
 	l.current = nil
+}
+
+// renew gives later calls a new handle.
+func (l *lane) renew() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.drop()
 }
 
 func (l *lane) unusedFor() time.Duration {

@@ -31,7 +31,8 @@ func (c *cluster) refreshRetention(ctx context.Context, h *handle, topics []coll
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, result := range results {
-		if facts, ok := c.topics[result.Name]; ok {
+		settled := result.Error.Code() == rd.ErrNoError || result.Error.Code() == rd.ErrTopicAuthorizationFailed
+		if facts, ok := c.topics[result.Name]; ok && settled {
 			facts.retention, facts.retentionAt = retentionOf(result.Config), time.Now()
 			c.topics[result.Name] = facts
 		}

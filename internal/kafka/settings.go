@@ -58,7 +58,7 @@ func (c *cluster) loadSettings() error {
 		}
 		return fmt.Errorf("%s_PROPERTIES_FILE or a %[1]s_ variable: %w", c.cfg.Prefix, err)
 	}
-	c.handles.Go(trial.close)
+	c.untilClosed(trial.close)
 	c.settings.Store(fresh)
 	return nil
 }
