@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"lag-exporter/internal/config"
 	"lag-exporter/internal/exporter"
+	"lag-exporter/internal/report"
 	"lag-exporter/snapshot"
 )
 
@@ -108,10 +108,11 @@ func (in *invocation) fail(err error) int {
 }
 
 func (in *invocation) printJSON(value any) error {
-	encoder := json.NewEncoder(in.stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	text, err := report.IndentedJSON(value)
+	if err == nil {
+		_, err = in.stdout.Write(text)
+	}
+	return err
 }
 
 // open makes an exporter for a few quick rounds. It covers every shard, since a command may be run in any replica.

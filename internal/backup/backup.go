@@ -3,7 +3,6 @@ package backup
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"lag-exporter/internal/metrics"
 	"lag-exporter/internal/report"
 	"lag-exporter/snapshot"
 )
@@ -27,10 +25,8 @@ type Backup struct {
 
 // Saved is one consumer, whole.
 type Saved struct {
-	Source   snapshot.Source `json:"source"`
-	Consumer string          `json:"consumer"`
-	Cluster  string          `json:"stream_cluster"`
-	File     string          `json:"file,omitempty"`
+	report.Identity
+	File string `json:"file,omitempty"`
 	// Moving says that the consumer was running, so that it has probably moved on since.
 	Moving    bool       `json:"running"`
 	Positions []Position `json:"positions"`
@@ -95,9 +91,7 @@ func (b *Backup) Pending() bool {
 }
 
 func save(c *snapshot.Consumer) (Saved, *report.Gap) {
-	saved := Saved{
-		id: c.ConsumerID, Source: c.Source, Consumer: metrics.Label(c.Name), Cluster: metrics.Label(c.Cluster), Moving: c.Members > 0,
-	}
+	saved := Saved{id: c.ConsumerID, Identity: report.IdentityOf(c.ConsumerID, ""), Moving: c.Members > 0}
 	if c.Source == snapshot.SourceZooKeeper {
 		return saved, &report.Gap{Text: "no reset tool takes a position that is kept in ZooKeeper; copy its nodes with ZooKeeper's own tools"}
 	}
@@ -177,6 +171,6 @@ func (s *Saved) Body() []byte {
 func (s *Saved) Name() string { return report.Name(s.id) }
 
 func indented(value any) []byte {
-	text, _ := json.MarshalIndent(value, "", "  ") // These types hold nothing that JSON cannot.
-	return append(text, '\n')
+	text, _ := report.IndentedJSON(value) // These types hold nothing that JSON cannot.
+	return text
 }
