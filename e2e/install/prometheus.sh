@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Debian's Prometheus and Alertmanager, with promtool and amtool.
-# suites: alerts druid rig
+# suites: alerts druid rig ship
 source "$(dirname "$0")/lib.bash"
 
 debian_package prometheus prometheus

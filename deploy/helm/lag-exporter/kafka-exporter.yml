@@ -1,0 +1,1 @@
+../../../alerts/optional/kafka-exporter.yml
