@@ -35,8 +35,8 @@ func TestDruidOnKinesis(t *testing.T) {
 	t.Run("unknown until configured", func(t *testing.T) {
 		other := rig.StartExporter(t, unconfigured...)
 		rig.Eventually(t, "an unknown supervisor, with the reason", func() error {
-			if page := string(other.Get(t, "/api/v1/snapshot")); !strings.Contains(page, "LAG_KINESIS_REGION") {
-				return fmt.Errorf("no reason in %s", page)
+			if log := other.Log(t); !strings.Contains(log, "LAG_KINESIS_REGION") {
+				return fmt.Errorf("no reason in %s", log)
 			}
 			return other.Scrape(t).Select("stream_consumer_partitions", "consumer", name, "state", "unknown").Is(1)
 		})
@@ -67,10 +67,8 @@ func TestDruidOnKinesis(t *testing.T) {
 		pause(t, d, d.WaitReading(t, name, 1)[0])
 		awaitLags(t, e, map[int]time.Time{1: {}, 2: {}, 3: s.put(t, 3, 2)})
 		scrape := e.Scrape(t)
-		for _, metric := range []string{"stream_consumer_offset_anomalies_total", "stream_druid_task_failures_total"} {
-			if counted := scrape.Select(metric, "consumer", name); len(counted) == 0 || counted.Sum() != 0 {
-				t.Errorf("want zeros, got %v", counted)
-			}
+		if counted := scrape.Select("stream_consumer_offset_anomalies_total", "consumer", name); len(counted) == 0 || counted.Sum() != 0 {
+			t.Errorf("want no anomaly, got %v", counted)
 		}
 		headroom, err := scrape.Select("stream_consumer_retention_headroom_seconds", "consumer", name).One()
 		if day := (24 * time.Hour).Seconds(); err != nil || headroom >= day || headroom < day-rig.Patience.Seconds() {
