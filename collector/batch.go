@@ -18,7 +18,12 @@ type claim struct {
 	offset, replay int64
 }
 
-func (s *stream) queue(c claim) { s.claims = append(s.claims, c) }
+func (s *stream) queue(c claim) {
+	if s.claims == nil {
+		s.claims, s.spare = s.spare, nil
+	}
+	s.claims = append(s.claims, c)
+}
 
 // batching gathers positions, so that a partition which many consume is asked for once. A batch leaves when the round has
 // no position left to wait for, when none has come for a moment, or when its first has waited half a second.
@@ -61,11 +66,12 @@ func (c *Collector) flush() {
 	}
 }
 
-// watchVacancies asks for the ends of partitions that some consumer has no position in, while they may be empty.
-func (c *Collector) watchVacancies(s *stream) {
+// queueExtraEnds asks for the ends that the last snapshot wanted though no position may come.
+func (c *Collector) queueExtraEnds(s *stream) {
 	for _, t := range s.topics {
 		for i := range t.partitions {
-			if p := &t.partitions[i]; p.vacant && !t.missing && (p.end <= p.start.offset || p.recreated) {
+			p := &t.partitions[i]
+			if mayBeEmpty := p.end <= p.start.offset || p.recreated; !t.missing && (p.due.end || p.due.endIfEmpty && mayBeEmpty) {
 				s.queue(claim{place: place{t, int32(i)}, round: c.round.await(p.slow)})
 			}
 		}
@@ -121,7 +127,11 @@ func (c *Collector) askEnds(s *stream) {
 				c.pair(claim, pairing{batch: b, end: end, at: arrived, failure: answer.Err, doubt: doubt})
 			}
 		}
-	}, func() {})
+	}, func() {
+		if clear(claims); cap(claims) > cap(s.spare) {
+			s.spare = claims[:0]
+		}
+	})
 }
 
 func comparePlaces(a, b place) int {

@@ -195,7 +195,7 @@ func (c *Collector) readAll() {
 		c.read(s, true)
 	}
 	for _, s := range c.streams {
-		c.watchVacancies(s)
+		c.queueExtraEnds(s)
 	}
 }
 

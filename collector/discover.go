@@ -29,7 +29,7 @@ func newSource(s Source, u *upstream) *source {
 }
 
 type consumer struct {
-	// Consumer is its latest listing.
+	// Consumer is its latest listing, with the topics sorted.
 	Consumer
 	source   *source
 	stream   *stream
@@ -52,6 +52,12 @@ func (k *consumer) id() snapshot.ConsumerID {
 		id.Cluster = k.stream.upstream.Name
 	}
 	return id
+}
+
+// mayHave is false for a topic that the listing rules out.
+func (k *consumer) mayHave(topic string) bool {
+	_, listed := slices.BinarySearch(k.Topics, topic)
+	return listed || k.Topics == nil
 }
 
 func (k *consumer) facts() snapshot.Facts {
@@ -139,7 +145,9 @@ func (c *Collector) update(k *consumer, listed Consumer) {
 	k.Consumer = listed
 	k.setTargets(listed.Targets)
 	if listed.Topics != nil {
-		c.keepFeeds(k, func(f *feed) bool { return slices.Contains(listed.Topics, f.topic.name) })
+		k.Topics = slices.Clone(listed.Topics)
+		slices.Sort(k.Topics)
+		c.keepFeeds(k, func(f *feed) bool { return k.mayHave(f.topic.name) })
 		for _, name := range listed.Topics {
 			c.feed(k, name)
 		}

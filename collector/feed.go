@@ -28,7 +28,7 @@ func (c *Collector) feed(k *consumer, name string) *feed {
 	if found {
 		return k.feeds[i]
 	}
-	if k.dropped || !c.Scope.Topic(name) || k.Topics != nil && !slices.Contains(k.Topics, name) {
+	if k.dropped || !c.Scope.Topic(name) || !k.mayHave(name) {
 		return nil
 	}
 	f := &feed{consumer: k, topic: k.stream.topic(name)}

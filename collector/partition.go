@@ -23,11 +23,9 @@ type partition struct {
 
 	timeline snapshot.Timeline
 	turnover snapshot.Turnover
-	// The rows set these four while a snapshot is built.
+	// The rows set these three while a snapshot is built. What they wanted is then due in the next round.
 	lowestPosition, lowestReplay int64
-	wantsStart, wantsEnd         bool
-	// atRisk has the start read every round. vacant has the end read though no position asks for it.
-	atRisk, vacant bool
+	wanted, due                  extraReads
 
 	// recreated holds a change of topic id until the next end. cutSinceMetadata keeps it from counting twice.
 	recreated, cutSinceMetadata bool
@@ -35,6 +33,12 @@ type partition struct {
 	leader                      int32
 	// query is the partition's index, plus 1, in the batch that is being built.
 	query int32
+}
+
+// extraReads are those that neither a position nor the sweep would prompt.
+type extraReads struct {
+	// start is for a consumer near its retention limit, end for a silent one, and endIfEmpty for one with no position.
+	start, end, endIfEmpty bool
 }
 
 type logStart struct {

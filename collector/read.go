@@ -136,14 +136,25 @@ func (c *Collector) claimPositions(r *read, positions []Position, stamp tick) {
 	if k.stream.log == nil {
 		return
 	}
-	var f *feed
-	for i, p := range positions {
-		if i == 0 || p.Topic != positions[i-1].Topic {
-			if f = c.feed(k, p.Topic); f != nil {
-				f.reported = stamp
-			}
+	for rest := positions; len(rest) > 0; {
+		n, rows := 0, 0
+		for ; n < len(rest) && rest[n].Topic == rest[0].Topic; n++ {
+			rows = max(rows, int(rest[n].Partition)+1)
 		}
-		if f == nil || p.Offset < 0 || k.dropped || !c.grow(f, int(p.Partition)+1) {
+		if f := c.feed(k, rest[0].Topic); f != nil && c.grow(f, rows) {
+			f.claim(r, rest[:n], stamp)
+		}
+		rest = rest[n:]
+	}
+	if k.dropped {
+		k.wanted = max(k.wanted, len(positions))
+	}
+}
+
+func (f *feed) claim(r *read, positions []Position, stamp tick) {
+	f.reported = stamp
+	for _, p := range positions {
+		if p.Offset < 0 {
 			continue
 		}
 		f.rows[p.Partition].reported = stamp
@@ -154,13 +165,10 @@ func (c *Collector) claimPositions(r *read, positions []Position, stamp tick) {
 		if p.Unpublished >= 0 && p.Unpublished <= p.Offset {
 			replay = p.Offset - p.Unpublished
 		}
-		k.stream.queue(claim{
+		f.consumer.stream.queue(claim{
 			place: place{f.topic, p.Partition}, feed: f, read: r, holder: p.Holder, offset: p.Offset, replay: replay,
 			round: r.round.await(f.topic.partitions[p.Partition].slow),
 		})
-	}
-	if k.dropped {
-		k.wanted = max(k.wanted, len(positions))
 	}
 }
 

@@ -46,6 +46,7 @@ func TestOneFrozenTaskAmongFifty(t *testing.T) {
 		}
 		topic := w.after(1, "s")
 		want(w, "states", states(topic), [3]int{49, 1, 0})
+		between(w, "its latest end, beside a healthy one", topic.Partitions[7].LatestEnd-topic.Partitions[6].End, -100, 100)
 		want(w, "its reason", snapshot.ReasonOf(topic.Partitions[7].Problem), snapshot.Timeout)
 
 		topic = w.after(40, "s")

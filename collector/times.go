@@ -63,7 +63,7 @@ func (c *Collector) viewTimes(view *snapshot.Partition, f *feed, now snapshot.In
 	}
 	r.overdue = headroom == 0 && view.LagSeconds >= snapshot.SecondsOf(c.stillAfter())
 	near := headroom != snapshot.Absent && headroom < snapshot.SecondsOf(2*longestSweep*c.Interval)
-	p.wantsStart = p.wantsStart || view.Behind() && (near || view.Lost() > 0)
+	p.wanted.start = p.wanted.start || view.Behind() && (near || view.Lost() > 0)
 }
 
 func (c *Collector) question(t *topic, offset int64, slack time.Duration, now snapshot.Instant) snapshot.Question {

@@ -26,6 +26,8 @@ type stream struct {
 	// claims and offers wait for the next batch.
 	claims []claim
 	offers []*shard
+	// spare is the largest slice of claims that a finished batch has left.
+	spare []claim
 
 	search search
 	gaps   []gap
@@ -104,7 +106,7 @@ func (c *Collector) sweep(s *stream) {
 			due = append(due, t)
 		}
 		for i := range t.partitions {
-			if p := &t.partitions[i]; !t.missing && (itsTurn || p.atRisk || p.start.offset == snapshot.NoOffset) {
+			if p := &t.partitions[i]; !t.missing && (itsTurn || p.due.start || p.start.offset == snapshot.NoOffset) {
 				starts = append(starts, place{t, int32(i)})
 			}
 		}
@@ -211,8 +213,7 @@ func (s *stream) tidy(now snapshot.Instant) {
 			p := &t.partitions[i]
 			p.timeline.Trim(now, snapshot.Needs{Position: p.lowestPosition, Replay: p.lowestReplay, Coarse: t.replaySlack()})
 			p.lowestPosition, p.lowestReplay = math.MaxInt64, math.MaxInt64
-			p.atRisk, p.vacant = p.wantsStart, p.wantsEnd
-			p.wantsStart, p.wantsEnd = false, false
+			p.due, p.wanted = p.wanted, extraReads{}
 		}
 	}
 }

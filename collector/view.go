@@ -152,7 +152,7 @@ func periodOf(h *snapshot.Holder) time.Duration {
 // state judges a reading by its age. period is that of a source which is slower than the rounds.
 func (c *Collector) state(f *feed, at, now snapshot.Instant, period time.Duration) snapshot.State {
 	switch age := now.Since(at); {
-	case at == 0 || f.certainProblem() != nil || age > max(c.MaxAge, c.freshFor+period):
+	case at == 0 || f.certainProblem() != nil || age > c.MaxAge+period:
 		return snapshot.Unknown
 	case age > c.freshFor+period:
 		return snapshot.Stale
@@ -163,13 +163,13 @@ func (c *Collector) state(f *feed, at, now snapshot.Instant, period time.Duratio
 func (c *Collector) viewRow(view *snapshot.Partition, f *feed, id int32, now snapshot.Instant) {
 	r, p := &f.rows[id], &f.topic.partitions[id]
 	*view = snapshot.Partition{
-		ID: id, Leader: p.leader, LatestEnd: p.end, Reading: r.Reading, Holder: r.holder, Problem: r.problem,
+		ID: id, Leader: p.leader, LatestEnd: p.end, LatestEndAt: p.endAt, Reading: r.Reading, Holder: r.holder, Problem: r.problem,
 		LagSeconds: snapshot.Absent, Stalled: snapshot.Absent, Headroom: snapshot.Absent,
 	}
 	otherwise := errNoReader
 	if r.PositionAt == 0 {
 		view.Reading = vacantReading(p, r.reported != 0)
-		p.wantsEnd, otherwise = true, snapshot.ErrNoPosition
+		p.wanted.endIfEmpty, otherwise = true, snapshot.ErrNoPosition
 		if r.reported != 0 {
 			otherwise = errNotRead
 		}
@@ -178,6 +178,7 @@ func (c *Collector) viewRow(view *snapshot.Partition, f *feed, id int32, now sna
 		view.State = c.state(f, view.PositionAt, now, periodOf(r.holder))
 	}
 	if view.State != snapshot.Fresh {
+		p.wanted.end = p.wanted.end || r.PositionAt != 0
 		view.Problem = cmp.Or(f.certainProblem(), r.problem, f.problem(r.from, otherwise))
 	} else if view.Problem == nil && r.from != nil && !r.from.gone {
 		view.Problem = r.from.failure

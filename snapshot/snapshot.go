@@ -174,9 +174,11 @@ func (i Instant) Since(earlier Instant) time.Duration { return time.Duration(max
 type Partition struct {
 	// Reading is the last pair. It stays for the page even when State says that its lag is withdrawn.
 	Reading
-	// LatestEnd is the newest end seen by any reading. With a stale position it bounds how far behind the consumer can be.
-	LatestEnd int64
-	Holder    *Holder
+	// LatestEnd is the newest end, which is still read while the consumer is silent. With a stale position it bounds how
+	// far behind the consumer could be at LatestEndAt.
+	LatestEnd   int64
+	LatestEndAt Instant
+	Holder      *Holder
 	// Shard is set for Kinesis, which has no offsets.
 	Shard *Shard
 	// Problem is why the last attempt brought no reading.

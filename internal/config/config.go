@@ -97,8 +97,8 @@ func (c *Config) validate() error {
 	switch {
 	case c.Interval < 200*time.Millisecond:
 		return fmt.Errorf("LAG_INTERVAL: %s is below the least, 200ms", c.Interval)
-	case c.MaxAge < 3*c.Interval:
-		return fmt.Errorf("LAG_MAX_AGE: %s is less than three times LAG_INTERVAL (%s)", c.MaxAge, c.Interval)
+	case c.MaxAge < 2*c.Interval:
+		return fmt.Errorf("LAG_MAX_AGE: %s is less than twice LAG_INTERVAL (%s)", c.MaxAge, c.Interval)
 	case c.MaxPartitions < 1:
 		return fmt.Errorf("LAG_MAX_PARTITIONS: %d is not at least 1", c.MaxPartitions)
 	case c.Shards < 1:

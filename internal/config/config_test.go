@@ -39,7 +39,7 @@ func TestABadSettingIsNamedInOneLine(t *testing.T) {
 	for setting, want := range map[string]string{
 		"LAG_INTERVAL=15":           "LAG_INTERVAL: time: missing unit",
 		"LAG_INTERVAL=100ms":        "LAG_INTERVAL: 100ms is below the least, 200ms",
-		"LAG_INTERVAL=5m":           "LAG_MAX_AGE: 10m0s is less than three times",
+		"LAG_INTERVAL=6m":           "LAG_MAX_AGE: 10m0s is less than twice",
 		"LAG_DETAIL=all":            `LAG_DETAIL: "all" is not one of [topic lag partition offsets]`,
 		"LAG_LISTEN=10308":          `LAG_LISTEN: "10308" is not host:port`,
 		"LAG_MAX_PARTITIONS=1e6":    `LAG_MAX_PARTITIONS: "1e6" is not a whole number`,
