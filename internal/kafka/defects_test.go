@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -86,4 +87,37 @@ func TestFollowsAMovedCoordinator(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A broker that has been fenced along with all the others lists none. DescribeCluster aborts on that reply.
+func TestSurvivesMetadataWithoutBrokers(t *testing.T) {
+	inSubprocess(t, func() {
+		fake, c, source := startCluster(t)
+		commitGroups(t, fake, 1)
+		expectHealth(t, c, "", "")
+		var fenced atomic.Bool
+		fenced.Store(true)
+		fake.Fake.ControlKey(int16(kmsg.Metadata), func(request kmsg.Request) (kmsg.Response, error, bool) {
+			fake.Fake.KeepControl()
+			reply := request.ResponseKind().(*kmsg.MetadataResponse)
+			reply.ControllerID = -1
+			for _, topic := range request.(*kmsg.MetadataRequest).Topics {
+				reply.Topics = append(reply.Topics, kmsg.MetadataResponseTopic{Topic: topic.Topic, Partitions: []kmsg.MetadataResponseTopicPartition{
+					{ErrorCode: kerr.LeaderNotAvailable.Code, Leader: -1, Replicas: []int32{0}},
+				}})
+			}
+			return reply, nil, fenced.Load()
+		})
+		for _, topics := range [][]string{nil, {"orders"}, nil} {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			if _, err := c.Describe(ctx, topics); err == nil && topics == nil {
+				t.Error("a cluster without brokers counts as up")
+			}
+			readGroups(ctx, source)
+			cancel()
+		}
+		fenced.Store(false)
+		expectHealth(t, c, "", "")
+		awaitGroups(t, source, allRead(1))
+	})
 }

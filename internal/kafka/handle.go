@@ -26,8 +26,8 @@ type handle struct {
 	admin    *rd.AdminClient
 
 	// worn tells the lane to give later calls a new handle.
-	worn              atomic.Bool
-	reachedController atomic.Bool
+	worn        atomic.Bool
+	hasAnswered atomic.Bool
 	// connected ends when no broker can be reached.
 	connected  context.Context
 	disconnect context.CancelFunc

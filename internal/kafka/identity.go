@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"lag-exporter/snapshot"
 )
 
 // identity is how a cluster is recognised under another address.
@@ -28,25 +28,24 @@ type identityCache struct {
 	running  bool
 }
 
+// identify does not use DescribeCluster, which aborts the process when a fenced broker lists no brokers.
+// A reply that names a topic is safe, and lists the brokers whether or not that topic exists or may be described.
 func (c *cluster) identify(ctx context.Context) (who identity, err error) {
-	add := func(id int32, host string, port int) {
-		who.brokers = append(who.brokers, Broker{id, net.JoinHostPort(strings.ToLower(host), strconv.Itoa(port))})
-	}
-	err = c.askController(ctx, func(ctx context.Context, h *handle) error {
-		result, err := h.admin.DescribeCluster(ctx, rd.SetAdminRequestTimeout(timeLeft(ctx)))
-		if result.ClusterID != nil {
-			who.id = *result.ClusterID
+	ask := func(ctx context.Context, h *handle) error {
+		metadata, err := h.metadata(ctx, new("__consumer_offsets"))
+		if err != nil {
+			return err
 		}
-		for _, node := range result.Nodes {
-			add(int32(node.ID), node.Host, node.Port)
+		if len(metadata.Brokers) == 0 {
+			return snapshot.Faultf(snapshot.Unreachable, "the cluster lists no live broker")
 		}
-		return err
-	}, func(ctx context.Context, h *handle, all *rd.Metadata) {
 		who.id = h.clusterID(ctx)
-		for _, broker := range all.Brokers {
-			add(broker.ID, broker.Host, broker.Port)
+		for _, b := range metadata.Brokers {
+			who.brokers = append(who.brokers, Broker{b.ID, net.JoinHostPort(strings.ToLower(b.Host), strconv.Itoa(b.Port))})
 		}
-	})
+		return nil
+	}
+	err = c.askTwice(ctx, ask, ask)
 	slices.SortFunc(who.brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
 	return who, err
 }

@@ -68,7 +68,7 @@ const topicsPerCall = 50
 
 // describeSome describes the first of names, at least one and perhaps all.
 func (c *cluster) describeSome(ctx context.Context, names []string) (topics []collector.Topic, err error) {
-	err = c.askController(ctx, func(ctx context.Context, h *handle) error {
+	err = c.askTwice(ctx, func(ctx context.Context, h *handle) error {
 		first := names[:min(len(names), topicsPerCall)]
 		result, err := h.admin.DescribeTopics(ctx, rd.NewTopicCollectionOfTopicNames(first), rd.SetAdminRequestTimeout(timeLeft(ctx)))
 		if err != nil {
@@ -83,30 +83,33 @@ func (c *cluster) describeSome(ctx context.Context, names []string) (topics []co
 		c.remember(topics)
 		c.refreshRetention(ctx, h, topics)
 		return nil
-	}, func(_ context.Context, _ *handle, all *rd.Metadata) {
+	}, func(ctx context.Context, h *handle) error {
+		// librdkafka sends DescribeTopics only to the broker named as controller.
+		all, err := h.metadata(ctx, nil)
+		if err != nil {
+			return err
+		}
 		for _, name := range names {
 			topics = append(topics, c.listedTopic(name, all))
 		}
 		c.remember(topics)
+		return nil
 	})
 	return topics, err
 }
 
-// askController makes a call that librdkafka sends only to the broker named as controller. If that one is silent, any
-// other is asked for the metadata of all topics: the only other form that cannot create a topic.
-func (c *cluster) askController(
-	ctx context.Context, ask func(context.Context, *handle) error, otherwise func(context.Context, *handle, *rd.Metadata),
-) error {
+// askTwice makes a call that goes to one broker, of librdkafka's choice, and another call if that broker is silent.
+func (c *cluster) askTwice(ctx context.Context, first, second func(context.Context, *handle) error) error {
 	brief, cancel := context.WithTimeout(ctx, min(c.patience(), timeLeft(ctx)/2))
 	defer cancel()
 	allDown := false
 	err := c.main.use(brief, func(ctx context.Context, h *handle) error {
-		err := ask(ctx, h)
+		err := first(ctx, h)
 		allDown = h.connected.Err() != nil
 		switch {
 		case err == nil:
-			h.reachedController.Store(true)
-		case h.reachedController.Load() || time.Since(h.openedAt) > 10*c.patience():
+			h.hasAnswered.Store(true)
+		case h.hasAnswered.Load() || time.Since(h.openedAt) > 10*c.patience():
 			// The handle may count a hung broker as up. A new one may only be slow to connect, and is given the time.
 			h.worn.Store(true)
 		}
@@ -117,14 +120,14 @@ func (c *cluster) askController(
 	}
 	ctx, cancel = context.WithTimeout(ctx, 2*c.patience())
 	defer cancel()
-	return c.main.use(ctx, func(ctx context.Context, h *handle) error {
-		all, err := uninterruptible(ctx, h, func() (*rd.Metadata, error) {
-			return h.consumer.GetMetadata(nil, true, int(timeLeft(ctx).Milliseconds()))
-		})
-		if err == nil {
-			otherwise(ctx, h, all)
-		}
-		return err
+	return c.main.use(ctx, second)
+}
+
+// metadata asks any broker about one topic, or about all if it is nil. The third form, about the topics that librdkafka
+// has cached, would create those that were deleted.
+func (h *handle) metadata(ctx context.Context, topic *string) (*rd.Metadata, error) {
+	return uninterruptible(ctx, h, func() (*rd.Metadata, error) {
+		return h.consumer.GetMetadata(topic, topic == nil, int(timeLeft(ctx).Milliseconds()))
 	})
 }
 

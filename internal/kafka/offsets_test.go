@@ -161,6 +161,9 @@ func TestNoCallCreatesATopic(t *testing.T) {
 	_, err := c.OnlyMarkers(t.Context(), "gone", 0, 0, 0)
 	must(t, err)
 	must(t, fake.DeleteTopic("gone"))
+	if expectHealth(t, c, "", ""); fake.Fake.TopicInfo("__consumer_offsets") != nil {
+		t.Error("the check that the cluster answers created a topic")
+	}
 	for _, name := range []string{"gone", "never", "", "never\x00more"} {
 		expectOffsets(t, c, name, collector.AtEnd, failed)
 		expectOffsets(t, c, name, 0, failed)
