@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ func (b *bench) awaitLags(ctx context.Context, processes ...*process) (scrapes [
 		total := 0
 		for i, p := range processes {
 			if scrapes[i], err = p.scrape(ctx); err != nil {
-				return false, errors.Join(err, p.alive())
+				return false, cmp.Or(p.alive(), err)
 			}
 			_, right := b.load.check(scrapes[i], ourNames())
 			total += right

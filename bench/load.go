@@ -183,8 +183,11 @@ func (l *load) check(s scrape, names lagNames) (served, right int) {
 		if !isLag {
 			continue
 		}
-		served++
 		labels = "," + labels
+		if label(labels, names.topic) == offsetsTopic {
+			continue // Burrow reports on itself.
+		}
+		served++
 		name := label(labels, names.consumer)
 		consumer, _ := strconv.Atoi(strings.TrimPrefix(name, "service-"))
 		partition, _ := strconv.Atoi(label(labels, names.partition))

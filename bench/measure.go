@@ -113,7 +113,7 @@ func (b *bench) turn(ctx context.Context, r *result, cycle int, requests func() 
 		}
 	}
 	if err != nil {
-		return errors.Join(err, r.alive())
+		return cmp.Or(r.alive(), err)
 	}
 	ended, took := s.round()
 	if r.last.at = ended; r.pace != inRounds {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ type process struct {
 	name, address, logFile string
 	pid                    int
 	exited                 chan struct{}
+	exit                   *os.ProcessState // set before exited is closed
 	stop                   func()
 }
 
@@ -69,7 +71,8 @@ func (b *bench) start(ctx context.Context, name string, configure func(port int)
 	}
 	p := &process{name: name, address: free.Addr().String(), logFile: log.Name(), pid: command.Process.Pid, exited: make(chan struct{})}
 	go func() {
-		_ = command.Wait() // An early exit is reported by alive, with the log.
+		_ = command.Wait() // The state says the same.
+		p.exit = command.ProcessState
 		close(p.exited)
 	}()
 	p.stop = func() {
@@ -90,7 +93,7 @@ func (p *process) alive() error {
 	select {
 	case <-p.exited:
 		log, err := os.ReadFile(p.logFile)
-		return errors.Join(fmt.Errorf("%s exited:\n%s", p.name, log[max(0, len(log)-2000):]), err)
+		return errors.Join(fmt.Errorf("%s ended (%s):\n%s", p.name, p.exit, log[max(0, len(log)-2000):]), err)
 	default:
 		return nil
 	}
@@ -99,7 +102,7 @@ func (p *process) alive() error {
 func (p *process) await(ctx context.Context, what string, every time.Duration, done func() (bool, error)) error {
 	for began := time.Now(); time.Since(began) < patience; {
 		if ok, err := done(); ok || err != nil {
-			return errors.Join(err, p.alive())
+			return cmp.Or(p.alive(), err)
 		}
 		if err := errors.Join(sleep(ctx, every), p.alive()); err != nil {
 			return err
@@ -133,7 +136,7 @@ type usage struct{ resident, peak, threads, descriptors float64 }
 func (p *process) usage() (usage, error) {
 	proc, err := procfs.NewProc(p.pid)
 	if err != nil {
-		return usage{}, errors.Join(err, p.alive())
+		return usage{}, cmp.Or(p.alive(), err)
 	}
 	status, statusErr := proc.NewStatus()
 	stat, statErr := proc.Stat()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,7 +64,8 @@ func (b *bench) soak(ctx context.Context) error {
 	})
 	everyStep(b.churn(running, cluster))
 	everyStep(b.faults(cluster))
-	err = errors.Join(group.Wait(), p.alive())
+	err = group.Wait()
+	err = cmp.Or(p.alive(), err)
 	flat := b.judge(history)
 	if err != nil {
 		return err
