@@ -30,11 +30,14 @@ type command struct {
 // action returns the exit status. An error is printed, and makes the status exitBadInput.
 type action func(ctx context.Context, in *invocation) (int, error)
 
-func commands() []command { return []command{offsetsCommand()} }
+func commands() []command {
+	return []command{statusCommand(), doctorCommand(), preflightCommand(), offsetsCommand()}
+}
 
 // invocation is what every command is given.
 type invocation struct {
 	stdout, stderr io.Writer
+	settings       func() (*config.Config, error)
 	json           bool
 	wait           duration
 	names          []string
@@ -47,8 +50,8 @@ const (
 	commandInterval = 2 * time.Second
 )
 
-func (c command) run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	in := &invocation{stdout: stdout, stderr: stderr, wait: duration(defaultWait)}
+func (c command) run(ctx context.Context, args []string, in *invocation) int {
+	in.wait = duration(defaultWait)
 	flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.BoolVar(&in.json, "json", false, "print JSON")
@@ -57,7 +60,7 @@ func (c command) run(ctx context.Context, args []string, stdout, stderr io.Write
 	var err error
 	switch in.names, err = parse(flags, args); {
 	case errors.Is(err, flag.ErrHelp):
-		c.help(stdout, flags)
+		c.help(in.stdout, flags)
 		return 0
 	case err == nil && len(in.names) > 0 && !strings.Contains(c.arguments, "CONSUMER"):
 		err = fmt.Errorf("unexpected argument %q", in.names[0])

@@ -10,7 +10,6 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
-	"text/tabwriter"
 
 	"lag-exporter/internal/config"
 	"lag-exporter/internal/exporter"
@@ -43,7 +42,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	for _, c := range commands() {
 		if c.name == args[0] {
-			return c.run(ctx, args[1:], stdout, stderr)
+			return c.run(ctx, args[1:], &invocation{stdout: stdout, stderr: stderr, settings: config.Load})
 		}
 	}
 	return fail(stderr, exitBadInput, fmt.Errorf("unknown argument %q; --help lists the commands, and the settings, which are environment variables", args[0]))
@@ -92,5 +91,3 @@ func help(out io.Writer) {
 	}
 	_ = table.Flush()
 }
-
-func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }

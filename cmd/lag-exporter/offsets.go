@@ -29,7 +29,7 @@ func offsetsCommand() command {
 }
 
 func offsets(ctx context.Context, in *invocation, folder string, partial bool) (int, error) {
-	cfg, err := backupSettings(in.names)
+	cfg, err := in.backupSettings()
 	switch {
 	case err != nil:
 	case folder != "":
@@ -68,8 +68,9 @@ func offsets(ctx context.Context, in *invocation, folder string, partial bool) (
 }
 
 // backupSettings lifts whatever would hide a part of a consumer, or a consumer that was asked for.
-func backupSettings(names []string) (*config.Config, error) {
-	cfg, err := config.Load()
+func (in *invocation) backupSettings() (*config.Config, error) {
+	names := in.names
+	cfg, err := in.settings()
 	if err != nil {
 		return nil, err
 	}

@@ -75,3 +75,28 @@ func Filters(cfg *config.Config) (names []string) {
 	}
 	return names
 }
+
+// Settled reports whether every upstream and every consumer has been read, or has failed for a reason that is known.
+func Settled(snap *snapshot.Snapshot) bool {
+	if snap.Round < SettledRound {
+		return false
+	}
+	for _, u := range snap.Upstreams {
+		if snapshot.ReasonOf(u.Problem) == snapshot.Starting || u.Problem == nil && u.Unlisted != nil && snap.Round < 2*SettledRound {
+			return false
+		}
+	}
+	for i := range snap.Consumers {
+		c := &snap.Consumers[i]
+		for i := range c.Topics {
+			problem := c.Topics[i].Problem
+			_, failed := errors.AsType[*snapshot.Fault](problem)
+			certain := c.Missing || c.Source == snapshot.SourceGroup && errors.Is(problem, snapshot.ErrNoPosition)
+			// Any other problem may only be a call that is still under way, which gets as long again.
+			if problem != nil && !failed && !certain && snap.Round < 2*SettledRound {
+				return false
+			}
+		}
+	}
+	return true
+}
