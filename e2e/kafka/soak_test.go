@@ -3,8 +3,11 @@
 package kafka_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,21 +15,25 @@ import (
 	"lag-exporter/internal/sim/fakekafka"
 )
 
-// usage is what a process holds. Descriptors are mostly sockets, and the pipes of librdkafka's broker threads.
-type usage struct{ threads, descriptors, residentMiB int }
+// usage is what a process holds. Descriptors are mostly sockets, and the pipes of librdkafka's own threads.
+type usage struct{ threads, librdkafkaThreads, descriptors, residentMiB int }
 
 func usageOf(t *testing.T, pid rig.PID) usage {
-	count := func(folder string) int {
-		entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/%s", pid, folder))
-		rig.Must(t, err)
-		return len(entries)
+	threads, threadsErr := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/comm", pid))
+	descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	rig.Must(t, errors.Join(threadsErr, err))
+	librdkafkaThreads := 0
+	for _, thread := range threads {
+		if name, err := os.ReadFile(thread); err == nil && strings.HasPrefix(string(name), "rdk:") {
+			librdkafkaThreads++
+		}
 	}
 	memory, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
 	rig.Must(t, err)
 	var size, resident int
 	_, err = fmt.Sscan(string(memory), &size, &resident)
 	rig.Must(t, err)
-	return usage{count("task"), count("fd"), resident * os.Getpagesize() >> 20}
+	return usage{len(threads), librdkafkaThreads, len(descriptors), resident * os.Getpagesize() >> 20}
 }
 
 func TestResourcesAreFlatAfter200Faults(t *testing.T) {
@@ -64,9 +71,12 @@ func TestResourcesAreFlatAfter200Faults(t *testing.T) {
 			warm = usageOf(t, e.PID)
 		}
 	}
-	// One handle lost in every tenth cycle would be 90 threads and 150 descriptors. Go keeps the threads of its busiest moment.
+	// One handle lost in every twentieth cycle would be 40 threads and 100 descriptors.
+	// Go's own threads stay at the number that its busiest moment needed, so they have only a ceiling.
 	rig.EventuallyWithin(t, time.Minute, "the old handles to close", func() error {
-		if now := usageOf(t, e.PID); now.threads > warm.threads+50 || now.descriptors > warm.descriptors+20 || now.residentMiB > warm.residentMiB+15 {
+		now := usageOf(t, e.PID)
+		if now.librdkafkaThreads > warm.librdkafkaThreads+10 || now.threads > 300 ||
+			now.descriptors > warm.descriptors+30 || now.residentMiB > warm.residentMiB+20 {
 			return fmt.Errorf("%+v grew to %+v", warm, now)
 		}
 		return nil

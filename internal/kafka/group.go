@@ -109,10 +109,23 @@ func (g *group) queue() *coordinatorQueue {
 	return g.source.usual
 }
 
-func (g *group) isAbsent() bool {
+var errNoSuchGroup = errors.New("the group does not exist: no broker lists it, and it has no committed offset")
+
+// asListed is the group for a listing, and whether it belongs in one.
+func (g *group) asListed() (collector.Consumer, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.absent
+	consumer := g.consumer
+	switch silence := g.silence; {
+	case g.absent:
+		consumer.Problem, consumer.Targets = errNoSuchGroup, nil
+	case silence != nil:
+		// A target of another name, so that the real one counts as new, and is read at once, when it comes back.
+		consumer.Targets = []collector.Target{{ID: "silence", Read: func(context.Context) (collector.Report, error) {
+			return collector.Report{}, silence
+		}}}
+	}
+	return consumer, !g.absent || consumer.Named
 }
 
 func (g *group) facts() snapshot.Facts {
@@ -139,14 +152,11 @@ func (g *group) read(ctx context.Context) (collector.Report, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	g.mu.Lock()
-	silence, due := g.silence, !time.Now().Before(g.describeAt)
+	due := !time.Now().Before(g.describeAt)
 	if g.cancelRead = cancel; g.listedState == rd.ConsumerGroupStateEmpty {
 		g.membership, due = nil, due && g.strayOffsets == noCommits
 	}
 	g.mu.Unlock()
-	if silence != nil {
-		return collector.Report{}, silence
-	}
 	// Members come first, so that nothing stands between the commits and the request for their ends.
 	if due {
 		g.describe(ctx)

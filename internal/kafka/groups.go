@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -39,8 +38,6 @@ func newGroupSource(c *cluster, scope collector.Scope) *groupSource {
 
 func (s *groupSource) Kind() snapshot.Source         { return snapshot.SourceGroup }
 func (s *groupSource) Upstream() snapshot.UpstreamID { return s.cluster.Upstream() }
-
-var errNoSuchGroup = errors.New("the group does not exist: no broker lists it, and it has no committed offset")
 
 // Discover implements collector.Source. Each broker lists the groups that it coordinates, so the listing also says
 // which groups can be read now: the others are not asked for, and hold up nobody.
@@ -78,15 +75,9 @@ func (s *groupSource) Discover(ctx context.Context) (collector.Listing, error) {
 
 	listing := collector.Listing{Complete: silence == nil, Problem: partial, Consumers: make([]collector.Consumer, 0, len(s.known))}
 	for name, g := range s.known {
-		_, isListed := listed[name]
-		switch absent := g.isAbsent(); {
-		case !absent:
-			listing.Consumers = append(listing.Consumers, g.consumer)
-		case g.consumer.Named:
-			missing := g.consumer
-			missing.Problem, missing.Targets = errNoSuchGroup, nil
-			listing.Consumers = append(listing.Consumers, missing)
-		case !isListed:
+		if consumer, belongs := g.asListed(); belongs {
+			listing.Consumers = append(listing.Consumers, consumer)
+		} else if _, isListed := listed[name]; !isListed {
 			delete(s.known, name)
 		}
 	}
