@@ -40,11 +40,13 @@ func (s *supervisor) mayHaveUnknownPredecessor(t *task) bool {
 
 // replayOf is where reading would begin again if every task failed now: the oldest unpublished sequence of any task,
 // publishing predecessors included. Replicas publish the same sequences, so the furthest of them speaks for all.
-func (s *supervisor) replayOf(p partition, position int64) (replay int64, known bool) {
+func (s *supervisor) replayOf(reader *task, p partition, position int64) (replay int64, known bool) {
 	replay = position
 	holders := s.holders[p]
 	for _, t := range holders {
-		if t.published || t.outcome == succeeded {
+		// A task that has gone holds back only a successor that was already there, and has published nothing yet.
+		replaced := t != reader && !t.live() && (t.reset || reader.created.After(t.leftList) || reader.sequence > 0)
+		if t.published || t.outcome == succeeded || replaced {
 			continue
 		}
 		furthest := int64(-1)

@@ -46,6 +46,25 @@ func TestReplayPositionOutlivesAFailedPublish(t *testing.T) {
 	d.always("the stored position", func(v view) bool { return v.of("clicks").replaysFrom(offsets{"clicks:0": 10}) })
 }
 
+func TestReplayPositionAfterAFailureBetweenRounds(t *testing.T) {
+	for message, replay := range map[string]int64{fakedruid.PublishConflict: 10, "DataSourceMetadata is updated while reset": 100} {
+		t.Run(strconv.FormatInt(replay, 10), func(t *testing.T) {
+			d := start(t)
+			task := submit(d, "clicks").StartTask(offsets{"0": 10})
+			d.untilReplay("clicks", offsets{"clicks:0": 10})
+			task.Set(offsets{"0": 100})
+			task.Rollover().Set(offsets{"0": 300})
+			task.Fail(message)
+			time.Sleep(2 * time.Millisecond) // The fake may date a successor a tick ahead.
+			settled := func(v view) bool {
+				return len(d.events) == 1 && v.of("clicks").replaysFrom(offsets{"clicks:0": replay})
+			}
+			d.until("the stored position", settled)
+			d.always("it to stay", settled)
+		})
+	}
+}
+
 func TestReplayPositionBehindAnUnreachablePredecessor(t *testing.T) {
 	d := start(t)
 	task := submit(d, "clicks").StartTask(offsets{"0": 10}).Backdate(time.Hour)

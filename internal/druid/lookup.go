@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"lag-exporter/collector"
@@ -167,7 +168,7 @@ func (t *task) readOutcome(ctx context.Context) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t.outcome, t.endedAt = outcome, time.Now()
+	t.outcome, t.endedAt, t.reset = outcome, time.Now(), strings.Contains(reply.Status.ErrorMsg, "while reset")
 }
 
 // readStart learns which starts of a Kinesis task are inclusive. Only its payload tells.

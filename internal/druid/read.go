@@ -126,7 +126,7 @@ func (t *task) addTo(report *collector.Report, current offsets, holder *snapshot
 	doubtful := s.mayHaveUnknownPredecessor(t)
 	for _, p := range current.sorted() {
 		position := collector.Position{Topic: p.name, Partition: p.number, Offset: current[p].number, Unpublished: -1, Holder: holder}
-		if replay, known := s.replayOf(p, position.Offset); known && !doubtful {
+		if replay, known := s.replayOf(t, p, position.Offset); known && !doubtful {
 			position.Unpublished = position.Offset - replay
 		}
 		report.Positions = append(report.Positions, position)

@@ -90,8 +90,11 @@ type task struct {
 	cachedAt time.Time
 	viaCache bool
 
-	outcome string
-	endedAt time.Time
+	// leftList is on Druid's clock, and endedAt is when the outcome was learned.
+	leftList, endedAt time.Time
+	outcome           string
+	// reset says that it was killed because its offsets were reset.
+	reset bool
 }
 
 // chat is where a task answers.
@@ -134,7 +137,7 @@ func (s *supervisor) updateTasks(p *pass, running []*taskRow) {
 			s.lastActive = now
 		}
 		if inList := t.lastRound == p.round; inList != t.inList {
-			t.inList = inList
+			t.inList, t.leftList = inList, now.Add(p.skew)
 			s.generation++
 		}
 		if t.inList && t.feed == nil {
@@ -172,7 +175,8 @@ func (t *task) matters(now time.Time) bool {
 	if t.outcome == "" {
 		return now.Sub(t.listedAt) < forgetAfter
 	}
-	return t.status == publishing && (t.outcome != succeeded || len(t.ends) > 0) && now.Sub(t.endedAt) < afterlife
+	// A task that was last seen reading may still have failed in a publish, between two rounds.
+	return (t.outcome == failed && !t.reset && t.held != nil || len(t.ends) > 0) && now.Sub(t.endedAt) < afterlife
 }
 
 // claim records the partitions of a task the first time that any reply shows them.
