@@ -30,9 +30,9 @@ groups:
       # An average, because a crash loop would reset the wait with each short life.
       - alert: StreamExporterAbsent
         expr: |
-          avg_over_time(job:lag_exporter_complete:bool[2m]) < 0.5
+          avg_over_time(job:lag_exporter_complete:bool[2m]) <= 0.5
           or absent(job:lag_exporter_seen:timestamp)
-        for: 4m
+        for: 270s
         keep_firing_for: 5m
         labels:
           severity: critical
@@ -61,12 +61,12 @@ groups:
 
       - alert: StreamExporterUpstreamDown
         expr: |
-          avg_over_time(upstream:lag_exporter_up:bool[2m]) < 0.5
+          avg_over_time(upstream:lag_exporter_up:bool[2m]) <= 0.5
           or group without (alertname, alertstate, severity) (
             ALERTS{alertname="StreamExporterUpstreamDown", alertstate="firing"}
               and on (namespace, job) job:lag_exporter_complete:bool == 0
           )
-        for: 4m
+        for: 270s
         keep_firing_for: 5m
         labels:
           severity: critical

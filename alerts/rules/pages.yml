@@ -1,44 +1,15 @@
 # Pages about consumers. docs/alerts.md explains the scheme. The order matters: each rule reads those above it.
+# What is recorded here has series only for consumers in some trouble.
 # Seconds are written as "N * 60" or "N * 3600", so that the end-to-end suite can scale every duration.
 groups:
   - name: lag-exporter-pages
     interval: 30s
     rules:
-      # ---- Who may page
-
-      # Kept by reading its own last value, which costs one sample where a range of a day would cost thousands.
-      # The offset restores it after Prometheus itself was down.
-      - record: topic:stream_consumer_active:timestamp
-        expr: |
-          time() * group by (namespace, job, source, consumer, stream_cluster, topic) (
-            increase(stream_consumer_consumed_records_total{source!="druid"}[5m]) > 0
-            or stream_consumer_partitions{state="fresh"} and ignoring (topic, state) stream_consumer_members > 0
-          )
-          or (topic:stream_consumer_active:timestamp or topic:stream_consumer_active:timestamp offset 1h) > time() - 24 * 3600
-
-      # The exporter's mark goes when a group has no members, as in a deploy. A topic that was given up stays so
-      # until it is consumed again or a settled group no longer carries the mark.
-      - record: topic:stream_consumer_unassigned:info
-        expr: |
-          group by (namespace, job, source, consumer, stream_cluster, topic) (last_over_time(stream_consumer_unassigned[5m]))
-          or topic:stream_consumer_unassigned:info and topic:stream_consumer_active:timestamp
-            unless on (namespace, job, source, consumer, stream_cluster) min_over_time(stream_consumer_members[5m]) > 0
-            unless on (namespace, job, source, consumer, stream_cluster, topic) increase(stream_consumer_consumed_records_total{source="group"}[5m]) > 0
-
-      # Supervisors, named consumers (only they have stream_consumer_missing), and whoever was active within a day.
-      - record: topic:stream_consumer_watched:info
-        expr: |
-          group by (namespace, job, source, consumer, stream_cluster, topic) (
-            stream_consumer_partitions{state="fresh", source="druid"}
-            or stream_consumer_partitions{state="fresh"} and ignoring (topic, state) stream_consumer_missing
-            or topic:stream_consumer_active:timestamp
-          ) unless topic:stream_consumer_unassigned:info
-
       # Five minutes on from a resume, which is time for the tasks to start.
       - record: consumer:stream_druid_suspended:info
         expr: group by (namespace, job, source, consumer, stream_cluster) (max_over_time(stream_druid_supervisor_suspended[5m]) == 1)
 
-      # ---- Who is behind. These, and the rest, have series only for consumers in some trouble.
+      # ---- Who is behind
 
       # Left out: a replica that carries old readings, and the lower bounds that follow an exporter's start.
       - record: topic:stream_consumer_lag_seconds:max
@@ -115,15 +86,21 @@ groups:
             )
             or ALERTS{alertname=~"StreamConsumer(RetentionAtRisk|Stalled|Lagging)", alertstate="firing"}
               and on (namespace, job, source, consumer, stream_cluster, topic) stream_consumer_inexact_partitions{reason="lower_bound"}
+              and on (namespace, job, source, consumer, stream_cluster, topic) topic:stream_consumer_watched:info
+            unless (
+              ALERTS{alertname=~"StreamConsumer(Stalled|Lagging)"}
+                and on (namespace, job, source, consumer, stream_cluster) consumer:stream_druid_suspended:info
+            )
           )
 
       # ---- The pages, gravest first. One that a graver page explains does not start; one that is firing is not ended by it.
+      # They look back two minutes, or else a scrape that fails now and then would keep starting their wait again.
 
       # A supervisor that does not exist has no spec, so its cluster would change at the exporter's next start.
       - alert: StreamConsumerMissing
         expr: |
-          max by (namespace, job, source, consumer) (stream_consumer_missing{source="druid"}) == 1
-          or max by (namespace, job, source, consumer, stream_cluster) (stream_consumer_missing{source!="druid"}) == 1
+          max by (namespace, job, source, consumer) (last_over_time(stream_consumer_missing{source="druid"}[2m])) == 1
+          or max by (namespace, job, source, consumer, stream_cluster) (last_over_time(stream_consumer_missing{source!="druid"}[2m])) == 1
           or max without (alertname) (alert:stream_consumer_page:held{alertname="StreamConsumerMissing"})
         for: 5m
         keep_firing_for: 5m
@@ -155,7 +132,7 @@ groups:
       - alert: StreamConsumerAheadOfEnd
         expr: |
           count by (namespace, job, source, consumer, stream_cluster, topic) (
-            group by (namespace, job, source, consumer, stream_cluster, topic, partition) (stream_partition_ahead_records)
+            group by (namespace, job, source, consumer, stream_cluster, topic, partition) (last_over_time(stream_partition_ahead_records[2m]))
           ) and topic:stream_consumer_watched:info
           or max without (alertname) (alert:stream_consumer_page:held{alertname="StreamConsumerAheadOfEnd"})
         for: 5m
@@ -174,16 +151,14 @@ groups:
       # So a consumer that keeps up is not at risk, however short the retention, unless Druid cannot publish what it read.
       - alert: StreamConsumerRetentionAtRisk
         expr: |
-          min by (namespace, job, source, consumer, stream_cluster, topic) (stream_consumer_retention_headroom_seconds)
+          min by (namespace, job, source, consumer, stream_cluster, topic) (last_over_time(stream_consumer_retention_headroom_seconds[2m]))
             < (last_over_time(topic:stream_consumer_headroom_seconds:threshold[5m]) or 2 * 3600 * topic:stream_consumer_watched:info)
-          and (
-            last_over_time(topic:stream_consumer_lag_seconds:max[2m])
-              > min by (namespace, job, source, consumer, stream_cluster, topic) (stream_consumer_retention_headroom_seconds)
-              unless topic:stream_consumer_catching_up:info
-            or topic:stream_consumer_watched:info{source="druid"}
-              and on (namespace, job, consumer) ALERTS{alertname="StreamDruidPublishStuck", alertstate="firing"}
-              and on (namespace, job, consumer) stream_druid_publishing_seconds > 0
-          )
+            < (
+              +Inf * topic:stream_consumer_watched:info{source="druid"}
+                and on (namespace, job, consumer) ALERTS{alertname="StreamDruidPublishStuck", alertstate="firing"}
+                and on (namespace, job, consumer) last_over_time(stream_druid_publishing_seconds[2m]) > 0
+              or last_over_time(topic:stream_consumer_lag_seconds:max[2m]) unless topic:stream_consumer_catching_up:info
+            )
           unless on (namespace, job, source, consumer, stream_cluster, topic) (
             ALERTS{alertname="StreamConsumerRecordsLost"}
             unless ignoring (alertname) ALERTS{alertname="StreamConsumerRetentionAtRisk", alertstate="firing"}
@@ -201,9 +176,12 @@ groups:
           runbook: docs/runbook.md#streamconsumerretentionatrisk
           dashboard: *dashboard
 
+      # A replica that cannot reach Druid only repeats the last state that it heard.
       - alert: StreamDruidSupervisorUnhealthy
         expr: |
-          max by (namespace, job, source, consumer, stream_cluster) (stream_druid_supervisor_healthy) == 0
+          max by (namespace, job, source, consumer, stream_cluster) (
+            last_over_time(stream_druid_supervisor_healthy[2m]) unless on (namespace, job, instance) lag_exporter_upstream_up{upstream="druid"} == 0
+          ) == 0
           unless consumer:stream_druid_suspended:info
           unless on (namespace, job, stream_cluster) ALERTS{alertname="StreamExporterUpstreamDown"}
           unless on (namespace, job, source, consumer) (
@@ -229,7 +207,7 @@ groups:
           ) and topic:stream_consumer_watched:info
           unless topic:stream_consumer_visible:info
           unless topic:stream_consumer_outage:info
-          unless on (namespace, job, source, consumer) ALERTS{alertname="StreamDruidSupervisorUnhealthy", alertstate="firing"}
+          unless on (namespace, job, source, consumer, stream_cluster) ALERTS{alertname=~"StreamConsumerStalled|StreamDruidSupervisorUnhealthy", alertstate="firing"}
           or max without (alertname) (alert:stream_consumer_page:held{alertname="StreamConsumerReadingsStale"})
         for: 30s
         keep_firing_for: 5m

@@ -1,8 +1,8 @@
-# Tickets about consumers: true, and worth a look in working hours. They read series that pages.yml records.
+# Tickets about consumers: true, and worth a look in working hours. They read series that the other files record.
 # Seconds are written as "N * 60" or "N * 3600", so that the end-to-end suite can scale every duration.
 groups:
   - name: lag-exporter-tickets
-    interval: 1m
+    interval: 2m
     rules:
       - alert: StreamConsumerPartitionsUnknown
         expr: |

@@ -1,7 +1,7 @@
 # What is remembered for a day. The rules are evaluated rarely here, to keep the test short.
 rule_files: [../rules/*.yml]
 evaluation_interval: 4m
-group_eval_order: [lag-exporter-health, lag-exporter-pages, lag-exporter-tickets]
+group_eval_order: [lag-exporter-health, lag-exporter-watched, lag-exporter-pages, lag-exporter-tickets]
 tests:
   - name: after a day without life, a group is a ticket and no longer a page
     interval: 1m

@@ -1,7 +1,7 @@
 # Is the measurement working? A value is a minute; "stale" ends a series as a failed scrape does.
 rule_files: [../rules/*.yml]
 evaluation_interval: 30s
-group_eval_order: [lag-exporter-health, lag-exporter-pages, lag-exporter-tickets]
+group_eval_order: [lag-exporter-health, lag-exporter-watched, lag-exporter-pages, lag-exporter-tickets]
 tests:
   - name: a killed exporter pages once, and the page ends when it is back
     interval: 1m

@@ -1,7 +1,7 @@
 # A page ends on evidence of recovery, never for the lack of a figure. A value is a minute; "stale" ends a series.
 rule_files: [../rules/*.yml]
 evaluation_interval: 30s
-group_eval_order: [lag-exporter-health, lag-exporter-pages, lag-exporter-tickets]
+group_eval_order: [lag-exporter-health, lag-exporter-watched, lag-exporter-pages, lag-exporter-tickets]
 tests:
   - name: every page outlasts an exporter that is down for ten minutes and starts again from 0
     interval: 1m
@@ -85,6 +85,33 @@ tests:
       - expr: count by (alertname, consumer) (last_over_time(ALERTS{alertstate="firing",severity="warning",job="j"}[1d]))
         eval_time: 50m
         exp_samples: []
+
+  - name: a scrape that fails every fourth minute does not keep a page from starting
+    interval: 1m
+    input_series:
+      - {series: 'lag_exporter_shard{job="j",instance="a"}', values: '0x2 stale 0x2 stale 0'}
+      - {series: 'lag_exporter_shards{job="j",instance="a"}', values: '1x2 stale 1x2 stale 1'}
+      - {series: 'stream_consumer_partitions{job="j",source="druid",consumer="ahead",stream_cluster="k",topic="t",state="fresh"}', values: '2x2 stale 2x2 stale 2'}
+      - {series: 'stream_partition_ahead_records{job="j",source="druid",consumer="ahead",stream_cluster="k",topic="t",partition="0"}', values: '9x2 stale 9x2 stale 9'}
+      - {series: 'stream_consumer_missing{job="j",source="druid",consumer="missing",stream_cluster="k"}', values: '1x2 stale 1x2 stale 1'}
+      - {series: 'stream_druid_supervisor_healthy{job="j",source="druid",consumer="unhealthy",stream_cluster="k"}', values: '0x2 stale 0x2 stale 0'}
+      - {series: 'stream_consumer_partitions{job="j",source="druid",consumer="lagging",stream_cluster="k",topic="t",state="fresh"}', values: '2x2 stale 2x2 stale 2'}
+      - {series: 'stream_consumer_staleness_seconds{job="j",source="druid",consumer="lagging",stream_cluster="k",topic="t"}', values: '5x2 stale 5x2 stale 5'}
+      - {series: 'stream_consumer_max_lag_seconds{job="j",source="druid",consumer="lagging",stream_cluster="k",topic="t"}', values: '900x2 stale 900x2 stale 900'}
+      - {series: 'stream_consumer_partitions{job="j",source="druid",consumer="at-risk",stream_cluster="k",topic="t",state="fresh"}', values: '2x2 stale 2x2 stale 2'}
+      - {series: 'stream_consumer_staleness_seconds{job="j",source="druid",consumer="at-risk",stream_cluster="k",topic="t"}', values: '5x2 stale 5x2 stale 5'}
+      - {series: 'stream_druid_supervisor_suspended{job="j",source="druid",consumer="at-risk",stream_cluster="k"}', values: '1x2 stale 1x2 stale 1'}
+      - {series: 'stream_consumer_max_lag_seconds{job="j",source="druid",consumer="at-risk",stream_cluster="k",topic="t"}', values: '9000x2 stale 9000x2 stale 9000'}
+      - {series: 'stream_consumer_retention_headroom_seconds{job="j",source="druid",consumer="at-risk",stream_cluster="k",topic="t"}', values: '900x2 stale 900x2 stale 900'}
+    promql_expr_test:
+      - expr: count by (alertname, consumer) (last_over_time(ALERTS{alertstate="firing",severity="critical",job="j"}[1d]))
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{alertname="StreamConsumerAheadOfEnd",consumer="ahead"}', value: 1}
+          - {labels: '{alertname="StreamConsumerMissing",consumer="missing"}', value: 1}
+          - {labels: '{alertname="StreamDruidSupervisorUnhealthy",consumer="unhealthy"}', value: 1}
+          - {labels: '{alertname="StreamConsumerLagging",consumer="lagging"}', value: 1}
+          - {labels: '{alertname="StreamConsumerRetentionAtRisk",consumer="at-risk"}', value: 1}
 
   - name: without timestamp look-ups, the lag after a restart is a lower bound that must grow again
     interval: 1m
@@ -210,6 +237,7 @@ tests:
       - {series: 'stream_consumer_staleness_seconds{job="j",source="druid",consumer="c",stream_cluster="k",topic="t"}', values: '5x90'}
       - {series: 'stream_consumer_stalled_seconds{job="j",source="druid",consumer="c",stream_cluster="k",topic="t"}', values: '0+60x30'}
       - {series: 'stream_consumer_max_lag_seconds{job="j",source="druid",consumer="c",stream_cluster="k",topic="t"}', values: '0+60x30'}
+      - {series: 'stream_consumer_inexact_partitions{job="j",source="druid",consumer="c",stream_cluster="k",topic="t",reason="lower_bound"}', values: '1x30'}
       - {series: 'stream_druid_supervisor_suspended{job="j",source="druid",consumer="c",stream_cluster="k"}', values: '0x19 1x10'}
     alert_rule_test:
       - {alertname: StreamConsumerStalled, eval_time: 26m, exp_alerts: []}

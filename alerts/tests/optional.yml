@@ -1,7 +1,7 @@
 # The example overrides and the kafka_exporter names. A value is a minute.
 rule_files: [../rules/*.yml, ../optional/*.yml]
 evaluation_interval: 30s
-group_eval_order: [lag-exporter-health, lag-exporter-pages, lag-exporter-tickets, lag-exporter-overrides, lag-exporter-as-kafka-exporter]
+group_eval_order: [lag-exporter-health, lag-exporter-watched, lag-exporter-pages, lag-exporter-tickets, lag-exporter-overrides, lag-exporter-as-kafka-exporter]
 tests:
   - name: thresholds apply to their consumers alone
     interval: 1m

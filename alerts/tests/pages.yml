@@ -1,7 +1,7 @@
 # Each page, and what must not cause it. A value is a minute; "stale" ends a series as a failed scrape does.
 rule_files: [../rules/*.yml]
 evaluation_interval: 30s
-group_eval_order: [lag-exporter-health, lag-exporter-pages, lag-exporter-tickets]
+group_eval_order: [lag-exporter-health, lag-exporter-watched, lag-exporter-pages, lag-exporter-tickets]
 tests:
   - name: a stuck task is one page from two replicas, also once its lag has passed ten minutes
     interval: 1m
@@ -392,6 +392,36 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="StreamDruidSupervisorUnhealthy",consumer="c"}', value: 1}
+
+  - name: a replica that is cut off from Druid does not vouch for a supervisor
+    interval: 1m
+    input_series:
+      - {series: 'lag_exporter_upstream_up{job="j",instance="a",upstream="druid"}', values: '1x10'}
+      - {series: 'lag_exporter_upstream_up{job="j",instance="b",upstream="druid"}', values: '0x10'}
+      - {series: 'stream_druid_supervisor_healthy{job="j",source="druid",consumer="c",stream_cluster="k",instance="a"}', values: '0x10'}
+      - {series: 'stream_druid_supervisor_healthy{job="j",source="druid",consumer="c",stream_cluster="k",instance="b"}', values: '1x10'}
+    promql_expr_test:
+      - expr: count by (alertname, consumer) (last_over_time(ALERTS{alertstate="firing",severity="critical",job="j"}[1d]))
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="StreamDruidSupervisorUnhealthy",consumer="c"}', value: 1}
+
+  - name: a stuck task that then goes silent is the same trouble
+    interval: 1m
+    input_series:
+      - {series: 'stream_consumer_partitions{job="j",source="druid",consumer="c",stream_cluster="k",topic="t",state="fresh"}', values: '2x14 1x15'}
+      - {series: 'stream_consumer_partitions{job="j",source="druid",consumer="c",stream_cluster="k",topic="t",state="stale"}', values: '0x14 1x15'}
+      - {series: 'stream_consumer_staleness_seconds{job="j",source="druid",consumer="c",stream_cluster="k",topic="t"}', values: '5x14 60+60x15'}
+      - {series: 'stream_consumer_stalled_seconds{job="j",source="druid",consumer="c",stream_cluster="k",topic="t"}', values: '0+60x14 0x15'}
+    promql_expr_test:
+      - expr: count(count_over_time(ALERTS{alertstate="firing",alertname="StreamConsumerStalled"}[20m]) >= 40)
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{}', value: 1}
+      - expr: count by (alertname, consumer) (last_over_time(ALERTS{alertstate="firing",severity="critical",job="j"}[1d]))
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="StreamConsumerStalled",consumer="c"}', value: 1}
 
   - name: a stalled supervisor that Druid later calls unhealthy
     interval: 1m

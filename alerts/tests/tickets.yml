@@ -1,7 +1,7 @@
 # Each ticket, and what must not cause it. A value is a minute; "stale" ends a series as a failed scrape does.
 rule_files: [../rules/*.yml]
 evaluation_interval: 30s
-group_eval_order: [lag-exporter-health, lag-exporter-pages, lag-exporter-tickets]
+group_eval_order: [lag-exporter-health, lag-exporter-watched, lag-exporter-pages, lag-exporter-tickets]
 tests:
   - name: unknown partitions, but not those of a new supervisor or an abandoned group
     interval: 1m
