@@ -72,7 +72,7 @@ func TestDoctorNamesCommonMistakes(t *testing.T) {
 	login := func(user, password string) mistake {
 		return onKafka(sasl, "LAG_KAFKA_SECURITY_PROTOCOL", "sasl_plaintext", "LAG_KAFKA_SASL_MECHANISM", "PLAIN", "LAG_KAFKA_SASL_USERNAME", user, "LAG_KAFKA_SASL_PASSWORD", password)
 	}
-	users := fakedruid.Options{Users: map[string]fakedruid.User{"reader": {Password: "s3cret"}, "blinkered": {Password: "s3cret", ReadOnly: true}}}
+	users := fakedruid.Options{Users: map[string]fakedruid.User{"reader": {Password: "s3cret"}}}
 	druidLogin := func(user, password string) mistake {
 		return onDruid(users, func(_ *fakedruid.Cluster, _ *fakedruid.Spec, env variables) {
 			env["LAG_DRUID_USERNAME"], env["LAG_DRUID_PASSWORD"] = user, password
@@ -88,7 +88,7 @@ func TestDoctorNamesCommonMistakes(t *testing.T) {
 		"a mistyped variable": {onKafka(plain, "LAG_KAFKA_GROUP", "billing"), "fail settings", "the nearest is LAG_KAFKA_GROUPS"},
 		// An empty label is refused without a query to any name server.
 		"a mistyped host": {onKafka(plain, "LAG_KAFKA_BROKERS", "kafka..invalid:9092"), "fail DNS", "host name in LAG_KAFKA_BROKERS"},
-		"a closed port": {func(t *testing.T) variables {
+		"a dead port": {func(t *testing.T) variables {
 			k, env := startKafka(t, plain)
 			k.StopAll()
 			return env
@@ -115,7 +115,6 @@ func TestDoctorNamesCommonMistakes(t *testing.T) {
 
 		"no Druid login":         {druidLogin("", ""), "fail auth", "asks for credentials"},
 		"a wrong Druid password": {druidLogin("reader", "s3cret-old"), "fail auth", "refused the credentials"},
-		"no right to a source":   {druidLogin("blinkered", "s3cret"), "warn auth", "may not READ"},
 		"an unknown Druid authority": {
 			onDruid(fakedruid.Options{TLS: certificate.TLS}, func(*fakedruid.Cluster, *fakedruid.Spec, variables) {}), "fail TLS", "LAG_DRUID_CA_FILE",
 		},

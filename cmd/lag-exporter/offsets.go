@@ -40,9 +40,13 @@ func offsets(ctx context.Context, in *invocation, folder string, partial bool) (
 	if err != nil {
 		return 0, err
 	}
+	// The first round may end before a topic's partitions are counted, and a Druid task gives its checkpoints later still.
+	leastRounds := uint64(2)
+	if len(cfg.Druid.URL) > 0 {
+		leastRounds = report.SettledRound
+	}
 	snap, err := in.watch(ctx, cfg, func(snap *snapshot.Snapshot) bool {
-		// The first round may publish before a topic's partitions have been counted.
-		return snap.Round > 1 && !backup.Take(snap, in.names).Pending()
+		return snap.Round >= leastRounds && !backup.Take(snap, in.names).Pending()
 	})
 	if err != nil {
 		return 0, err
@@ -53,7 +57,7 @@ func offsets(ctx context.Context, in *invocation, folder string, partial bool) (
 	}
 	switch {
 	case len(saved.Consumers) == 0:
-		return 0, fmt.Errorf("nothing was saved: %s", saved.LeftOut[0].Text)
+		return 0, fmt.Errorf("nothing was saved: %s", saved.LeftOut[len(saved.LeftOut)-1].Text)
 	case !saved.Complete && !partial:
 		return 0, errors.New("nothing was saved, as the backup would not be whole; --partial saves the rest")
 	}

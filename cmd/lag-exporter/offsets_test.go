@@ -30,7 +30,11 @@ func TestOffsetsSavesCommitsAndReplayPositions(t *testing.T) {
 	k, env := startKafka(t, fakekafka.Options{})
 	must(t, k.Commit("../half\n", "orders", -1, 4))
 	d := startDruid(t, fakedruid.Options{})
-	d.Submit(fakedruid.Spec{ID: "one", Topic: "orders", Bootstrap: k.Bootstrap()}).StartTask(fakedruid.Partitions(2, 3)).Set(fakedruid.Partitions(10, 20))
+	task := d.Submit(fakedruid.Spec{ID: "one", Topic: "orders", Bootstrap: k.Bootstrap()}).StartTask(fakedruid.Partitions(1, 1))
+	task.Set(fakedruid.Partitions(2, 3))
+	task.Checkpoint()
+	task.PublishSequence()
+	task.Set(fakedruid.Partitions(10, 20))
 	d.Submit(fakedruid.Spec{ID: "many", Pattern: "ord.*", Bootstrap: k.Bootstrap()}).StartTask(fakedruid.Offsets{"orders:0": 5, "orders:1": 6})
 	env = with(env, "LAG_DRUID_URL", d.URL, "LAG_TOPICS_EXCLUDE", "orders", "LAG_SHARDS", "64")
 

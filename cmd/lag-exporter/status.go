@@ -75,7 +75,7 @@ func narrow(snap *snapshot.Snapshot, parts []string) (*snapshot.Snapshot, error)
 	kept.Consumers = slices.DeleteFunc(slices.Clone(snap.Consumers), func(c snapshot.Consumer) bool { return other(c.ConsumerID) })
 	kept.Events = slices.DeleteFunc(slices.Clone(snap.Events), func(e snapshot.Event) bool { return other(e.Consumer) })
 	if len(kept.Consumers) == 0 && len(report.Gaps(snap)) == 0 {
-		return nil, fmt.Errorf("none of the %s has %q in its name", report.Count(len(snap.Consumers), "consumer"), parts)
+		return nil, fmt.Errorf("none of the %s has %s in its name", report.Count(len(snap.Consumers), "consumer"), strings.Join(parts, " or "))
 	}
 	return &kept, nil
 }

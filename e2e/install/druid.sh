@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Apache Druid, whose jars include ZooKeeper, and its extensions for basic auth and TLS.
-# suites: alerts commands druid
+# suites: alerts druid
 source "$(dirname "$0")/lib.bash"
 
 maven_lib druid

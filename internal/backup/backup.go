@@ -130,7 +130,8 @@ func resumeAt(c *snapshot.Consumer, t *snapshot.Topic, p *snapshot.Partition) (i
 		return 0, unread(c, where, p.Problem)
 	case p.Position == snapshot.NoOffset:
 		return p.End, nil // The partition holds nothing, so its first record will come here.
-	case p.Replay == snapshot.NoOffset:
+	case p.Replay == snapshot.NoOffset || p.Holder != nil && p.Holder.Via == snapshot.ViaCache:
+		// Of a task that cannot be reached only the start is known, and it may have published since.
 		return 0, unread(c, where, errors.New("its task has not said how much it has published"))
 	}
 	return p.Replay, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ func (w *walk) kafka(ctx context.Context, clusters *kafka.Clusters) {
 		cluster = w.cfg.Clusters[i]
 		setting = cluster.Prefix + "_BROKERS"
 	}
-	protocol := strings.ToLower(cluster.SecurityProtocol)
+	protocol := protocolOf(cluster)
 	useTLS, useSASL := strings.HasSuffix(protocol, "ssl"), strings.HasPrefix(protocol, "sasl")
 	setProtocol := func(to string) string { return fmt.Sprintf("Set %s_SECURITY_PROTOCOL to %s", cluster.Prefix, to) }
 
@@ -56,12 +57,12 @@ func (w *walk) explainSilence(ctx context.Context, open endpoint, useSASL bool, 
 	problem := w.upstream.Problem.Error()
 	switch {
 	case !open.tryTLS && probe(ctx, endpoints([]string{open.address}, true))[0].certificate != nil:
-		w.add(stageTLS, Failed, open.address+" speaks TLS, and the exporter is not set to", setProtocol("ssl or sasl_ssl")+".")
+		w.add(stageTLS, Failed, open.address+" speaks TLS, but the exporter is set to plaintext", setProtocol("ssl or sasl_ssl")+".")
 	case useSASL:
 		w.add("SASL", Failed, open.address+" is open but gave no metadata: "+problem, "Check that it is a Kafka listener, and that it takes SASL with this mechanism.")
 	default:
 		w.add("SASL", Failed, open.address+" is open but gave no metadata: "+problem,
-			"If that listener needs a login: "+setProtocol("sasl_plaintext or sasl_ssl")+", with a user and password. If not, check that the port is a working Kafka broker's.")
+			setProtocol("sasl_plaintext or sasl_ssl")+", with a user and password, if that listener needs a login. If not, check that the port is a working Kafka broker's.")
 	}
 }
 
@@ -112,4 +113,19 @@ func (w *walk) listing() {
 	if problem := cmp.Or(w.upstream.Problem, w.upstream.Unlisted); problem != nil {
 		w.add("API", Failed, report.Cause(problem), "A broker accepts connections but does not answer. Check its health, or raise --wait.")
 	}
+}
+
+var protocolProperty = regexp.MustCompile(`(?im)^\s*security\.protocol\s*[=:]\W*(\w+)`)
+
+// protocolOf only chooses the probes. The adapter has already accepted the settings.
+func protocolOf(cluster config.Kafka) string {
+	var protocol string
+	if cluster.MskIamRegion != "" {
+		protocol = "sasl_ssl"
+	}
+	properties, _ := config.ReadText(cluster.PropertiesFile) // There may be no file.
+	for _, match := range protocolProperty.FindAllStringSubmatch(properties, -1) {
+		protocol = match[1]
+	}
+	return strings.ToLower(cmp.Or(cluster.SecurityProtocol, protocol))
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"time"
 
@@ -16,8 +17,11 @@ import (
 	"lag-exporter/snapshot"
 )
 
-// probeTimeout bounds all three stages of one address.
-const probeTimeout = 2 * time.Second
+const (
+	// probeTimeout bounds all three stages of one address.
+	probeTimeout = 2 * time.Second
+	hangUpWait   = 300 * time.Millisecond
+)
 
 // The stages, which are also the names of their steps.
 const (
@@ -69,6 +73,12 @@ func (e *endpoint) connect(ctx context.Context) (failedAt string, err error) {
 		return stageTCP, err
 	}
 	defer conn.Close()
+	// None of these servers speaks first, so all that a read can bring is a hang-up.
+	_ = conn.SetReadDeadline(time.Now().Add(hangUpWait))
+	if _, err := conn.Read(make([]byte, 1)); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		return stageTCP, fmt.Errorf("%s hangs up at once, as a proxy or port mapping does with nothing behind it", e.address)
+	}
+	_ = conn.SetReadDeadline(time.Time{})
 	if !e.tryTLS {
 		return "", nil
 	}

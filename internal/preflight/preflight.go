@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"lag-exporter/internal/report"
@@ -88,8 +89,11 @@ func Judge(snap *snapshot.Snapshot, outage time.Duration) *Result {
 		if left, ok := row.Topic.Headroom.Get(); ok {
 			f.Headroom = &left
 		}
-		if meaning := row.Kind.Meaning(); meaning.Level == report.Idle || row.Kind == report.Stopped {
-			f.Note = meaning.Label
+		switch row.Kind {
+		case report.Stopped, report.Abandoned:
+			f.Note = "not seen running" // A few rounds prove no more than that.
+		case report.Suspended, report.Unassigned:
+			f.Note = strings.ToLower(row.Kind.Meaning().Label)
 		}
 		switch o.answer {
 		case Loses:

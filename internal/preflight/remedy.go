@@ -26,7 +26,7 @@ func (r *Result) addRemedies(outage time.Duration) {
 			r.Remedies = append(r.Remedies, Remedy{Cluster: f.Cluster, Topic: f.Topic, kinesis: t.Partitions[0].Shard != nil, sized: t.Retention.Bytes > 0})
 		}
 		remedy := &r.Remedies[index[key]]
-		remedy.needs = max(remedy.needs, needs(t, outage))
+		remedy.needs = max(remedy.needs, needs(t, outage), t.Retention.Time) // Advice must never shorten it.
 	}
 	for i := range r.Remedies {
 		r.Remedies[i].spell()
@@ -50,7 +50,7 @@ func needs(t *snapshot.Topic, outage time.Duration) time.Duration {
 		}
 		oldest = max(oldest, age)
 	}
-	hours := math.Ceil((oldest.Hours() + outage.Hours()) * 1.1)
+	hours := math.Ceil((oldest.Hours() + outage.Hours()) * 11 / 10)
 	if hours >= unlimited.Hours() {
 		return unlimited
 	}

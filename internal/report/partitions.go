@@ -100,6 +100,9 @@ type Share struct {
 	Troubled, All int
 }
 
+// Mostly reports whether more than half are in trouble.
+func (s Share) Mostly() bool { return 2*s.Troubled > s.All }
+
 // ByLeader puts the brokers with the most trouble first.
 func ByLeader(t *snapshot.Topic) []Share { return shares(t, Leader) }
 

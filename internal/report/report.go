@@ -115,6 +115,14 @@ func (r Row) Figures() Figures {
 			f.Lag = "≥ " + f.Lag
 		}
 	}
+	if t.Stale > 0 {
+		// A stale reading may be too high or too low by now.
+		for _, figure := range []*string{&f.Lag, &f.Waited} {
+			if *figure != Unknown {
+				*figure = "~ " + strings.TrimPrefix(*figure, "≥ ")
+			}
+		}
+	}
 	return f
 }
 

@@ -94,11 +94,15 @@ func (e *evidence) troubled() bool {
 
 func (e *evidence) inactive() Verdict {
 	const quiet = "It has no members and has not been seen to move lately"
+	outOfRange := Abandoned
+	if len(e.knownTrend()) < len(e.Trend) {
+		outOfRange = Stopped // After so few rounds it may as well be a job that has just fallen over.
+	}
 	switch {
 	case e.Lost > 0:
-		return verdictf(Abandoned, "%s; %s went unread.", quiet, Count(e.Lost, "record"))
+		return verdictf(outOfRange, "%s; %s went unread.", quiet, Count(e.Lost, "record"))
 	case e.Ahead > 0:
-		return verdictf(Abandoned, "%s; its position is beyond the end.", quiet)
+		return verdictf(outOfRange, "%s; its position is beyond the end.", quiet)
 	case exceeds(e.MaxLagSeconds, abandonedAfter):
 		return verdictf(Abandoned, "%s; records have waited %s.", quiet, e.waited())
 	case e.atRisk():

@@ -70,8 +70,11 @@ func TestVerdicts(t *testing.T) {
 		"given up":        {func(s scene) { group(s).All(behind(9, 70*time.Hour), still(time.Hour)).Unassigned = true }, report.Unassigned, ""},
 		"abandoned":       {func(s scene) { memberless(s, 0).All(behind(9, 48*time.Hour), still(time.Hour)) }, report.Abandoned, "no members"},
 		"abandoned, lost": {func(s scene) { memberless(s, 0).All(behind(9, time.Hour), scenes.Lost(2)) }, report.Abandoned, "16 records went unread"},
-		"left a day ago":  {func(s scene) { memberless(s, 5).All(behind(9, 25*time.Hour), still(25*time.Hour)) }, report.Abandoned, ""},
-		"stopped lately":  {func(s scene) { memberless(s, 0).All(behind(9, time.Hour), still(time.Hour)) }, report.Stopped, "waited 1h"},
+		"lost, and only just seen": {
+			func(s scene) { memberless(s, 0).All(behind(9, time.Hour), scenes.Lost(2)).Trend[9] = nan() }, report.Stopped, "went unread",
+		},
+		"left a day ago": {func(s scene) { memberless(s, 5).All(behind(9, 25*time.Hour), still(25*time.Hour)) }, report.Abandoned, ""},
+		"stopped lately": {func(s scene) { memberless(s, 0).All(behind(9, time.Hour), still(time.Hour)) }, report.Stopped, "waited 1h"},
 		"a Storm job that died": {
 			func(s scene) { memberless(s, 5).All(behind(9, time.Hour), still(time.Hour)) }, report.Stuck, "all 8",
 		},

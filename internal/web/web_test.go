@@ -66,7 +66,7 @@ func TestEverythingAnswersBeforeTheFirstRound(t *testing.T) {
 
 func TestListAndDrillDown(t *testing.T) {
 	site := serving(t, scenes.BadNight(time.Now()))
-	list := get(t, site, "/", 200, "Trouble on 4 of 9 consumers", ">fraud-scoring<", ">orders<", ">ad-impressions<", ">search-indexer<", ">billing<",
+	list := get(t, site, "/", 200, "Trouble on 4 of 9 consumers", ">fraud-scoring<", ">orders<", ">ad-impressions<", "~ 8,320", ">search-indexer<", ">billing<",
 		">console-consumer-48213<", "task failed: publish_conflict", "rewind", "Kafka main")
 	for _, link := range links(list, "") {
 		if strings.HasPrefix(link, "/") || strings.Contains(link, "//") {
@@ -75,7 +75,7 @@ func TestListAndDrillDown(t *testing.T) {
 			get(t, site, "/"+link, 200)
 		}
 	}
-	get(t, site, "/?consumer=ad-impressions", 200, "Blind", "just the 24 partitions of task index_kafka_ad-impressions_5f3c9e1a7b2d480_task2",
+	get(t, site, "/?consumer=ad-impressions", 200, "Blind", "just the 8 partitions of task index_kafka_ad-impressions_5f3c9e1a7b2d480_task2",
 		"12000000", "48015578", "48015838", "at most 3,860 records or 6m 2s behind by now", "Last error: task at middlemanager-7:8102")
 	get(t, site, "/?consumer=search-indexer", 200, "just the 12 partitions of broker 2")
 	get(t, site, "/?consumer=gone", 404, "No consumer matches")

@@ -148,8 +148,9 @@ func BadNight(at time.Time) *snapshot.Snapshot {
 	s := New(at)
 	s.Group("fraud-scoring", "payments", 12).All(Behind(90, time.Second)).Every(12, 7, Behind(2_418_300, 73*time.Hour), Lost(31_250)).Drift(-.01)
 	s.Supervisor("orders", 24).All(Behind(140, time.Second)).Every(4, 1, Behind(61_800, 17*time.Minute), Still(17*time.Minute)).Drift(-.04)
-	s.Supervisor("ad-impressions", 96).All(Behind(260, 2*time.Second)).Every(4, 2,
-		Silent(6*time.Minute, snapshot.Faultf(snapshot.Timeout, "task at middlemanager-7:8102: no answer in time"))).Drift(0)
+	hung := snapshot.Faultf(snapshot.Timeout, "task at middlemanager-7:8102: no answer in time")
+	blind := s.Supervisor("ad-impressions", 32).All(Behind(260, 2*time.Second)).Every(4, 2, Silent(6*time.Minute, hung)).Drift(0)
+	blind.Supervisor.Reading, blind.Supervisor.Unreachable = 3, 1
 	s.Group("search-indexer", "catalog-updates", 36).All(Behind(700, 3*time.Second)).Every(3, 2, Behind(412_000, 38*time.Minute)).Drift(-.02)
 	s.Supervisor("page-views", 48).All(Behind(185_000, 2*time.Hour+10*time.Minute)).Drift(.06)
 	paused := s.Supervisor("audit-log", 6).All(Behind(9_400, 50*time.Minute), Still(50*time.Minute)).Drift(-.005)
