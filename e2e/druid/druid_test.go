@@ -69,8 +69,8 @@ func TestDruid(t *testing.T) {
 	_ = !t.Failed() &&
 		t.Run("FrozenTask", c.frozenTask) &&
 		t.Run("OverlordKilled", c.overlordKilled) &&
-		t.Run("UpstreamsDown", c.upstreamsDown) &&
-		t.Run("SuspendedAndRestored", c.suspendedAndRestored)
+		t.Run("SuspendedAndRestored", c.suspendedAndRestored) &&
+		t.Run("UpstreamsDown", c.upstreamsDown)
 
 	for _, exporter := range []*rig.Exporter{c.admin, c.reader} {
 		if text := exporter.Log(t) + string(exporter.Get(t, "/api/v1/snapshot")); strings.Contains(text, "-password") {
@@ -85,7 +85,10 @@ func (c *cluster) startExporter(t *testing.T, user rig.Client, urls string, more
 		"LAG_DRUID_USERNAME="+user.Username, "LAG_DRUID_PASSWORD="+user.Password)...)
 }
 
-func (c *cluster) spec(id string) rig.Spec { return rig.KafkaSpec(id, id, c.kafka.Bootstrap) }
+// spec makes the supervisor patient: by default it kills a task that a busy machine takes a minute to start.
+func (c *cluster) spec(id string) rig.Spec {
+	return rig.KafkaSpec(id, id, c.kafka.Bootstrap).With("tuningConfig.chatRetries", 30)
+}
 
 // both waits until the scrapes of the admin and the reader pass the check.
 func (c *cluster) both(t *testing.T, what string, check func(rig.Samples) error) {

@@ -55,7 +55,8 @@ func (s *supervisor) replayOf(reader *task, p partition, position int64) (replay
 			if replica.published {
 				safe = replica.offsets
 			}
-			if at, has := safe[p]; has && replica.group == t.group {
+			// A start from the supervisor's status is only a bound, so it serves only a position from the cache.
+			if at, has := safe[p]; has && replica.group == t.group && (replica.checkpointed || !reader.answered) {
 				furthest = max(furthest, at.number)
 			}
 		}

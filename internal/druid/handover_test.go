@@ -71,12 +71,23 @@ func TestReplayPositionBehindAnUnreachablePredecessor(t *testing.T) {
 	task.Set(offsets{"0": 100})
 	task.SetUnreachable(true)
 	task.Rollover().Set(offsets{"0": 300})
-	d.until("the predecessor's start, from the status", func(v view) bool {
-		if v.of("clicks").replaysFrom(offsets{"clicks:0": 100}) {
-			t.Fatal("the successor's start was taken as stored")
-		}
-		return v.of("clicks").replaysFrom(offsets{"clicks:0": 10})
-	})
+	d.untilAt("clicks", offsets{"clicks:0": 300})
+	d.always("no replay position", func(v view) bool { return v.of("clicks").positions["clicks:0"].Unpublished != 200 })
+	task.SetUnreachable(false)
+	d.untilReplay("clicks", offsets{"clicks:0": 10})
+}
+
+func TestStartInTheStatusIsNotTheReplayPosition(t *testing.T) {
+	d := start(t)
+	task := d.Submit(fakedruid.Spec{ID: "views", Pattern: ".*", Bootstrap: "kafka:9092"}).StartTask(offsets{"eu:0": 10})
+	task.Set(offsets{"eu:0": 100})
+	task.Checkpoint()
+	task.PublishSequence()
+	d.answer("/checkpoints", replying(500, "text/plain", ""))
+	d.until("the status to be read", func(v view) bool { return v.of("views").Topics != nil && v.of("views").at(offsets{"eu:0": 100}) })
+	d.always("no replay position", func(v view) bool { return !v.of("views").replaysFrom(offsets{"eu:0": 10}) })
+	d.Intercept(nil)
+	d.untilReplay("views", offsets{"eu:0": 100})
 }
 
 func TestFurthestReplicaSpeaksForTheStore(t *testing.T) {
