@@ -3,7 +3,7 @@
 #   kubectl patch statefulset druid-overlord --patch-file deploy/sidecar/overlord-patch.yaml
 #
 # A standby Overlord redirects to the leader, so every sidecar exports the whole cluster. podmonitor.yaml says how to
-# keep that from counting twice.
+# keep that from counting twice. The patch lists this container first, so "kubectl logs" then needs -c for the Overlord.
 spec:
   template:
     metadata:
@@ -27,7 +27,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           resources:
-            requests: {cpu: 100m, memory: 128Mi}
+            requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 512Mi}
           securityContext:
             runAsNonRoot: true

@@ -48,6 +48,7 @@ type Exporter struct {
 	*Process
 	Address string // host:port
 	URL     string
+	Client  Client // for an exporter behind TLS or a password
 }
 
 // StartExporter starts the exporter on a free port with the given KEY=value settings, and waits until it serves.
@@ -57,7 +58,7 @@ func StartExporter(t testing.TB, env ...string) *Exporter {
 	url := "http://" + address
 	command := exporterCommand(t, append([]string{"LAG_LISTEN=" + address}, env...))
 	command.Ready = Client{}.Answers(url + "/-/healthy")
-	return &Exporter{StartProcess(t, command), address, url}
+	return &Exporter{Process: StartProcess(t, command), Address: address, URL: url}
 }
 
 // RunExporter runs a subcommand, such as "doctor", with the given KEY=value settings.
@@ -84,7 +85,7 @@ func (e *Exporter) Run(t testing.TB, args ...string) Result {
 // Get is the body of a page, which must answer 200.
 func (e *Exporter) Get(t testing.TB, path string) []byte {
 	t.Helper()
-	reply, err := Client{}.Do(http.MethodGet, e.URL+path, nil)
+	reply, err := e.Client.Do(http.MethodGet, e.URL+path, nil)
 	Must(t, err)
 	if reply.Status != http.StatusOK {
 		t.Fatalf("GET %s: status %d: %s", path, reply.Status, reply.Body)

@@ -36,7 +36,7 @@ probes:
 resources:
   requests:
     cpu: 100m
-    memory: 128Mi
+    memory: 256Mi
   limits:
     memory: 512Mi
 
