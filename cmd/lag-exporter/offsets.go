@@ -57,7 +57,7 @@ func offsets(ctx context.Context, in *invocation, folder string, partial bool) (
 	}
 	switch {
 	case len(saved.Consumers) == 0:
-		return 0, fmt.Errorf("nothing was saved: %s", saved.LeftOut[len(saved.LeftOut)-1].Text)
+		return 0, errors.New("nothing was saved, as no consumer could be read whole")
 	case !saved.Complete && !partial:
 		return 0, errors.New("nothing was saved, as the backup would not be whole; --partial saves the rest")
 	}

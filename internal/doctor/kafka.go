@@ -62,7 +62,7 @@ func (w *walk) explainSilence(ctx context.Context, open endpoint, useSASL bool, 
 		w.add("SASL", Failed, open.address+" is open but gave no metadata: "+problem, "Check that it is a Kafka listener, and that it takes SASL with this mechanism.")
 	default:
 		w.add("SASL", Failed, open.address+" is open but gave no metadata: "+problem,
-			setProtocol("sasl_plaintext or sasl_ssl")+", with a user and password, if that listener needs a login. If not, check that the port is a working Kafka broker's.")
+			setProtocol("sasl_plaintext or sasl_ssl")+", with a user and password, if that listener needs a login. If not, the broker is hung or the port is not Kafka's.")
 	}
 }
 
@@ -101,7 +101,7 @@ func (w *walk) rights() bool {
 		})
 	noRead := w.flag("ACLs", Warned, "Grant Read on transactional topics, so that markers are not counted as lag.",
 		func(c *snapshot.Consumer, t *snapshot.Topic) string {
-			return when(here(c) && t.Totals.Unverified > 0, "its lag on "+t.Name+" may be only transaction markers")
+			return when(here(c) && t.Unverified > 0, "its lag on "+t.Name+" may be only transaction markers")
 		})
 	if !noConfigs && !noRead && w.upstream.Problem == nil {
 		w.pass("ACLs", "nothing was refused; groups and topics without the Describe ACL are hidden, not refused")

@@ -247,7 +247,7 @@ func rowJSONOf(row Row) rowJSON {
 		State: c.State, Named: c.Named, Members: when(c.Members, c.HasMembers), Datasource: c.Datasource, Topology: c.Topology, Via: t.Via.String(),
 		figuresJSON: figuresJSON{
 			when(t.Lag, t.HasLag), when(t.MaxLagSeconds.Get()), when(t.Stalled.Get()), when(t.Headroom.Get()), t.Lost, t.Ahead,
-			t.LowerBounds > 0, t.Totals.Unverified > 0, t.HeadroomUnknown+t.Unknown > 0, Cause(t.Problem),
+			t.LowerBounds > 0, t.Unverified > 0, t.HeadroomUnknown+t.Unknown > 0, Cause(t.Problem),
 		},
 		Skipped: t.Skipped, Retention: t.Retention.Time.Seconds(), RetentionBytes: t.Retention.Bytes,
 		Fresh: t.Fresh, Stale: t.Stale, Unknown: t.Unknown, Trend: make([]*float32, len(t.Trend)),

@@ -144,9 +144,10 @@ func shares(t *snapshot.Topic, owner func(*snapshot.Partition) string) []Share {
 }
 
 // Suspects name a task, member or broker that has all the trouble: every partition of its own, and none of anyone else's.
+// One partition alone points at nobody.
 func Suspects(c *snapshot.Consumer, t *snapshot.Topic) (sentences []string) {
 	blame := func(shares []Share, role string) {
-		if len(shares) > 1 && shares[0].Name != "" && shares[0].Troubled == shares[0].All && shares[1].Troubled == 0 {
+		if len(shares) > 1 && shares[0].Name != "" && shares[0].All > 1 && shares[0].Troubled == shares[0].All && shares[1].Troubled == 0 {
 			sentences = append(sentences, fmt.Sprintf("The trouble is on just the %s of %s %s.", Count(shares[0].All, "partition"), role, Text(shares[0].Name)))
 		}
 	}

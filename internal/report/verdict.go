@@ -65,8 +65,8 @@ func (e *evidence) verdict() Verdict {
 	switch {
 	case e.suspended():
 		return verdictf(Suspended, "The supervisor is suspended, with %s waiting.", e.backlog())
-	case e.Totals.Unverified > 0:
-		return verdictf(KeepingUp, "Its lag on %s may be only transaction markers; the Read ACL would tell.", e.share(e.Totals.Unverified))
+	case e.Unverified > 0:
+		return verdictf(KeepingUp, "Its lag on %s may be only transaction markers; the Read ACL would tell.", e.share(e.Unverified))
 	case e.MaxLagSeconds <= 0 && e.Lag == 0:
 		return verdictf(KeepingUp, "Nothing is waiting.")
 	}
