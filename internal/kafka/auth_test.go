@@ -52,7 +52,11 @@ func TestWrongPasswordIsNamedAndItsRotationPickedUp(t *testing.T) {
 			cfg := configFor(fake)
 			cfg.SecurityProtocol, cfg.SaslMechanism, cfg.SaslUsername = "SASL_PLAINTEXT", mechanism, "me"
 			cfg.SaslPasswordFile = writeFile(t, "wrong\n")
-			c := open(t, collector.Scope{}, cfg).configured[0]
+			clusters := open(t, collector.Scope{}, cfg)
+			if ours, other := clusters.Protocol("default"), clusters.Protocol("spec:9092"); ours != "sasl_plaintext" || other != "plaintext" {
+				t.Errorf("the protocols are %s and %s", ours, other)
+			}
+			c := clusters.configured[0]
 			expectHealth(t, c, snapshot.Authentication, "password")
 			must(t, os.WriteFile(cfg.SaslPasswordFile, []byte("right\r\n"), 0o600))
 			expectHealth(t, c, "", "")

@@ -2,6 +2,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -122,6 +123,15 @@ func (cs *Clusters) Brokers(ctx context.Context, name string) ([]Broker, error) 
 	}
 	who, err := c.identify(ctx)
 	return who.brokers, err
+}
+
+// Protocol is a cluster's security.protocol, in lower case. One known only from a spec is plaintext.
+func (cs *Clusters) Protocol(name string) string {
+	var protocol string
+	if stream, err := cs.Named(name); err == nil {
+		protocol = stream.(*cluster).settings.Load().properties["security.protocol"]
+	}
+	return strings.ToLower(cmp.Or(protocol, "plaintext"))
 }
 
 // Match finds the cluster behind a Druid spec's bootstrap list: a configured one by address or cluster id, else those

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -119,5 +120,29 @@ func TestSurvivesMetadataWithoutBrokers(t *testing.T) {
 		fenced.Store(false)
 		expectHealth(t, c, "", "")
 		awaitGroups(t, source, allRead(1))
+	})
+}
+
+// ListOffsets starts its leader look-up on the caller's thread, and frees it there even if librdkafka's own thread has
+// meanwhile queued it: for a timeout that is nearly over, or for new metadata while a leader is not known.
+func TestSurvivesOffsetCallsThatRaceWithTheirLeaderLookUp(t *testing.T) {
+	inSubprocess(t, func() {
+		const partitions = 3000
+		fake, c, _ := startCluster(t)
+		must(t, fake.CreateTopic("wide", partitions))
+		describe(t, c, "wide")
+		fake.SetLeaderless("wide", 7, true)
+		var callers sync.WaitGroup
+		for caller := range 8 {
+			callers.Go(func() {
+				for call := range 60 {
+					ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+call)*500*time.Microsecond)
+					offsets(ctx, c, "wide", partitions, int64(caller%2)-1) // By turns the end and a time.
+					cancel()
+				}
+			})
+		}
+		callers.Wait()
+		expectOffsets(t, c, "orders", 0, 0, 0, 0)
 	})
 }

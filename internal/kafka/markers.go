@@ -27,11 +27,14 @@ func fetchProperties() properties {
 
 // OnlyMarkers implements collector.Log. Of a record it looks at the offset alone.
 func (c *cluster) OnlyMarkers(ctx context.Context, topic string, partition int32, from, to int64) (only bool, err error) {
+	if !legalTopic.MatchString(topic) {
+		return false, collector.ErrNoSuchTopic
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeLeft(ctx))
 	defer cancel()
 	err = c.fetches.use(ctx, func(ctx context.Context, h *handle) error {
-		stable, err := listOffsets(ctx, h, []collector.Query{{Topic: topic, Partition: partition, At: collector.AtEnd}}, []int{0}, rd.IsolationLevelReadCommitted)
-		if err == nil && len(stable) == 1 {
+		stable, err := boundOffsets(ctx, h, []collector.Query{{Topic: topic, Partition: partition, At: collector.AtEnd}}, []int{0})
+		if err == nil {
 			// A last stable offset below the end is an open transaction, which a fetch would wait on.
 			if err = stable[0].Err; err == nil && stable[0].Offset >= to {
 				var next int64

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	// librdkafka's work on a call is quadratic, so chunks are small. They grow only where round trips cost more than that.
 	firstChunk, largestChunk = 128, 2048
 	slowChunk                = 20 * time.Millisecond
+	// maxSplits bounds the search for the partitions that fail a chunk, since each failure also costs a metadata request.
+	maxSplits = 64
 )
 
 type topicPartition struct {
@@ -61,35 +64,39 @@ func (c *cluster) byLeader(queries []collector.Query) map[int32][]int {
 
 // askLeader works through one leader's queries a chunk at a time, so that a hung broker holds one thread.
 func (c *cluster) askLeader(ctx context.Context, leader int32, queries []collector.Query, indexes []int, answer func([]collector.Answer)) {
-	byTime := queries[0].At >= 0
-	lane := c.main
-	if byTime {
-		lane = c.lookups
+	lane, ask := c.main, boundOffsets
+	if queries[0].At >= 0 {
+		lane, ask = c.lookups, timeOffsets
 	}
-	err := lane.use(ctx, func(ctx context.Context, h *handle) (err error) {
-		quick := !byTime
-		for size := firstChunk; len(indexes) > 0; {
-			chunk, began := indexes[:min(size, len(indexes))], time.Now()
-			var answers []collector.Answer
-			if quick {
-				// One partition's error fails this whole call, so from then on the other is used.
-				if answers, err = quickOffsets(ctx, h, queries, chunk); err != nil && ctx.Err() == nil {
-					quick = false
-				}
+	// suspects are the halves of chunks that failed. They come last, so that they hold up no other.
+	var suspects [][]int
+	var chunk []int
+	err := lane.use(ctx, func(ctx context.Context, h *handle) error {
+		for size, splits := firstChunk, 0; len(indexes)+len(suspects) > 0; {
+			if n := min(size, len(indexes)); n > 0 {
+				chunk, indexes = indexes[:n], indexes[n:]
+			} else {
+				chunk, suspects = suspects[0], suspects[1:]
 			}
-			if !quick {
-				answers, err = listOffsets(ctx, h, queries, chunk, rd.IsolationLevelReadUncommitted)
-			}
+			began := time.Now()
+			answers, err := ask(ctx, h, queries, chunk)
 			// Describe does not refresh this lane's leaders.
-			if byTime && (err != nil || anyFailed(answers)) {
+			if lane == c.lookups && (err != nil || anyFailed(answers)) {
 				h.worn.Store(true)
 			}
-			if err != nil {
+			switch {
+			case err == nil:
+				answer(answers)
+				if time.Since(began) > slowChunk {
+					size = min(2*size, largestChunk)
+				}
+			case !isAboutAPartition(err):
 				return err
-			}
-			answer(answers)
-			if indexes = indexes[len(chunk):]; time.Since(began) > slowChunk {
-				size = min(2*size, largestChunk)
+			case len(chunk) == 1 || splits == maxSplits:
+				answer(failAll(chunk, classify(err)))
+			default:
+				splits++
+				suspects = append(suspects, chunk[:len(chunk)/2], chunk[len(chunk)/2:])
 			}
 		}
 		return nil
@@ -98,12 +105,18 @@ func (c *cluster) askLeader(ctx context.Context, leader int32, queries []collect
 		if leader != leaderNotKnown {
 			err = fmt.Errorf("broker %d: %w", leader, err)
 		}
-		answer(failAll(indexes, err))
+		answer(failAll(slices.Concat(append(suspects, chunk, indexes)...), err))
 	}
 }
 
-// quickOffsets reads starts or ends for half the CPU of listOffsets. It obeys the handle's isolation.level.
-func quickOffsets(ctx context.Context, h *handle, queries []collector.Query, chunk []int) ([]collector.Answer, error) {
+// isAboutAPartition reports whether a call may have failed for just one of its partitions. Codes above 0 are the broker's.
+func isAboutAPartition(err error) bool {
+	return codeOf(err) > 0 || codeOf(err) == rd.ErrUnknownPartition
+}
+
+// boundOffsets reads starts, or else ends, under the handle's isolation.level. An error from the broker for one partition
+// fails the whole call. ListOffsets would not, but costs twice the CPU and is not safe: see timeOffsets.
+func boundOffsets(ctx context.Context, h *handle, queries []collector.Query, chunk []int) ([]collector.Answer, error) {
 	asked := make([]rd.TopicPartition, len(chunk))
 	for i, index := range chunk {
 		query := &queries[index]
@@ -112,7 +125,7 @@ func quickOffsets(ctx context.Context, h *handle, queries []collector.Query, chu
 		} else {
 			asked[i].Topic = new(query.Topic) // A copy, since the call may outlive the caller's slice.
 		}
-		asked[i].Partition, asked[i].Offset = query.Partition, rd.Offset(query.At)
+		asked[i].Partition, asked[i].Offset = query.Partition, rd.Offset(min(query.At, collector.AtEnd))
 	}
 	found, err := uninterruptible(ctx, h, func() ([]rd.TopicPartition, error) {
 		return h.consumer.OffsetsForTimes(asked, int(timeLeft(ctx).Milliseconds()))
@@ -122,33 +135,45 @@ func quickOffsets(ctx context.Context, h *handle, queries []collector.Query, chu
 	}
 	answers := make([]collector.Answer, len(chunk))
 	for i, index := range chunk {
-		answers[i] = toAnswer(index, queries[index], found[i].Offset, found[i].Error)
+		answers[i] = toAnswer(index, found[i].Offset, found[i].Error)
 	}
 	return answers, nil
 }
 
-// listOffsets gives each partition its own error, and timestamps.
-func listOffsets(ctx context.Context, h *handle, queries []collector.Query, chunk []int, level rd.IsolationLevel) ([]collector.Answer, error) {
-	// A leader look-up that starts before the first connection is repeated only after 3 s. The cluster id comes with that connection.
-	h.clusterID(ctx)
-	asked := make(map[rd.TopicPartition]rd.OffsetSpec, len(chunk))
-	indexes := make(map[topicPartition]int, len(chunk))
-	for _, index := range chunk {
-		query := &queries[index]
-		asked[rd.TopicPartition{Topic: &query.Topic, Partition: query.Partition}] = rd.OffsetSpec(query.At)
-		indexes[topicPartition{query.Topic, query.Partition}] = index
-	}
-	// The timeout ends before the context, so that what did arrive is not thrown away with the rest.
-	result, err := h.admin.ListOffsets(ctx, asked, rd.SetAdminIsolationLevel(level), rd.SetAdminRequestTimeout(timeLeft(ctx)*9/10+time.Millisecond))
+// lookUpTimeout is far beyond any context's, so that the wait is ended from Go.
+const lookUpTimeout = time.Minute
+
+// timeOffsets uses ListOffsets, the only call that gives timestamps. It looks up leaders on the caller's thread, and
+// corrupts memory if its timeout or new metadata wakes that look-up meanwhile. So the timeout is long, and it is given
+// only partitions whose leaders have just answered, for which the look-up waits for no metadata.
+func timeOffsets(ctx context.Context, h *handle, queries []collector.Query, chunk []int) ([]collector.Answer, error) {
+	answers, err := boundOffsets(ctx, h, queries, chunk)
 	if err != nil {
 		return nil, err
 	}
-	answers := make([]collector.Answer, 0, len(chunk))
+	asked := make(map[rd.TopicPartition]rd.OffsetSpec, len(chunk))
+	waiting := make(map[topicPartition]*collector.Answer, len(chunk))
+	for i := range answers {
+		if answer := &answers[i]; answer.Err == nil {
+			query := &queries[answer.Query]
+			asked[rd.TopicPartition{Topic: &query.Topic, Partition: query.Partition}] = rd.OffsetSpec(query.At)
+			waiting[topicPartition{query.Topic, query.Partition}] = answer
+			answer.Offset, answer.Err = snapshot.NoOffset, errNoOffset
+		}
+	}
+	if len(asked) == 0 {
+		return answers, nil
+	}
+	result, err := h.admin.ListOffsets(ctx, asked, rd.SetAdminRequestTimeout(lookUpTimeout))
+	if err != nil {
+		return nil, err
+	}
 	for key, info := range result.ResultInfos {
-		if index, ok := indexes[topicPartition{*key.Topic, key.Partition}]; ok {
-			answer := toAnswer(index, queries[index], info.Offset, failure(info.Error))
-			answer.Timestamp = info.Timestamp
-			answers = append(answers, answer)
+		if answer := waiting[topicPartition{*key.Topic, key.Partition}]; answer != nil {
+			*answer = toAnswer(answer.Query, info.Offset, failure(info.Error))
+			if answer.Timestamp = info.Timestamp; info.Offset == -1 && failure(info.Error) == nil {
+				answer.Err = nil // No record is that late.
+			}
 		}
 	}
 	return answers, nil
@@ -156,18 +181,15 @@ func listOffsets(ctx context.Context, h *handle, queries []collector.Query, chun
 
 var errNoOffset = &snapshot.Fault{Reason: snapshot.Timeout, Err: errors.New("the leader gave no offset")}
 
-// toAnswer distrusts "no error": a leader that timed out leaves its partitions with offset -1001 and none.
-func toAnswer(index int, query collector.Query, offset rd.Offset, err error) collector.Answer {
-	answer := collector.Answer{Query: index, Offset: snapshot.NoOffset}
+// toAnswer distrusts "no error": a leader that did not answer leaves its partitions with a negative offset and none.
+func toAnswer(index int, offset rd.Offset, err error) collector.Answer {
 	switch {
 	case err != nil:
-		answer.Err = classify(err)
-	case offset >= 0:
-		answer.Offset = int64(offset)
-	case query.At < 0 || offset != -1:
-		answer.Err = errNoOffset
+		return collector.Answer{Query: index, Offset: snapshot.NoOffset, Err: classify(err)}
+	case offset < 0:
+		return collector.Answer{Query: index, Offset: snapshot.NoOffset, Err: errNoOffset}
 	}
-	return answer
+	return collector.Answer{Query: index, Offset: int64(offset)}
 }
 
 func anyFailed(answers []collector.Answer) bool {
