@@ -40,13 +40,9 @@ func offsets(ctx context.Context, in *invocation, folder string, partial bool) (
 	if err != nil {
 		return 0, err
 	}
-	// The first round may end before a topic's partitions are counted, and a Druid task gives its checkpoints later still.
-	leastRounds := uint64(2)
-	if len(cfg.Druid.URL) > 0 {
-		leastRounds = report.SettledRound
-	}
 	snap, err := in.watch(ctx, cfg, func(snap *snapshot.Snapshot) bool {
-		return snap.Round >= leastRounds && !backup.Take(snap, in.names).Pending()
+		// The first round may end before a topic's partitions are counted.
+		return snap.Round > 1 && !backup.Take(snap, in.names).Pending()
 	})
 	if err != nil {
 		return 0, err
