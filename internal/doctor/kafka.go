@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ func (w *walk) kafka(ctx context.Context, clusters *kafka.Clusters) {
 		cluster = w.cfg.Clusters[i]
 		setting = cluster.Prefix + "_BROKERS"
 	}
-	protocol := protocolOf(cluster)
+	protocol := clusters.Protocol(name)
 	useTLS, useSASL := strings.HasSuffix(protocol, "ssl"), strings.HasPrefix(protocol, "sasl")
 	setProtocol := func(to string) string { return fmt.Sprintf("Set %s_SECURITY_PROTOCOL to %s", cluster.Prefix, to) }
 
@@ -113,19 +112,4 @@ func (w *walk) listing() {
 	if problem := cmp.Or(w.upstream.Problem, w.upstream.Unlisted); problem != nil {
 		w.add("API", Failed, report.Cause(problem), "A broker accepts connections but does not answer. Check its health, or raise --wait.")
 	}
-}
-
-var protocolProperty = regexp.MustCompile(`(?im)^\s*security\.protocol\s*[=:]\W*(\w+)`)
-
-// protocolOf only chooses the probes. The adapter has already accepted the settings.
-func protocolOf(cluster config.Kafka) string {
-	var protocol string
-	if cluster.MskIamRegion != "" {
-		protocol = "sasl_ssl"
-	}
-	properties, _ := config.ReadText(cluster.PropertiesFile) // There may be no file.
-	for _, match := range protocolProperty.FindAllStringSubmatch(properties, -1) {
-		protocol = match[1]
-	}
-	return strings.ToLower(cmp.Or(cluster.SecurityProtocol, protocol))
 }
