@@ -43,6 +43,7 @@ func TestReplayPositionOutlivesAFailedPublish(t *testing.T) {
 		return v.of("clicks").tasks().Publishing == 1 && v.of("clicks").replaysFrom(offsets{"clicks:0": 10})
 	})
 	task.Fail(fakedruid.PublishConflict)
+	d.until("the failure", func(v view) bool { return len(d.events) == 1 && len(v.of("clicks").positions) == 1 })
 	d.always("the stored position", func(v view) bool { return v.of("clicks").replaysFrom(offsets{"clicks:0": 10}) })
 }
 
@@ -137,6 +138,7 @@ func TestHandover(t *testing.T) {
 			successor := s.StartTask(offsets{"0": test.start, "1": 5})
 			successor.Replica()
 			d.until("their ends to be read", func(view) bool { return d.Requests()[chat+"offsets/end"] >= 2 })
+			d.always("no event before the publish is over", func(view) bool { return len(d.events) == 0 })
 			for _, task := range replicas {
 				if test.published {
 					task.Finish()
