@@ -161,6 +161,16 @@ func TestStoredPosition(t *testing.T) {
 	d.silent("clicks")
 }
 
+func TestIdleSupervisorIsReadFromTheStore(t *testing.T) {
+	d := start(t)
+	s := submit(d, "clicks")
+	s.Store(offsets{"0": 40})
+	s.SetState("IDLE", "IDLE")
+	if r := d.untilAt("clicks", offsets{"clicks:0": 40}); r.facts.State != "IDLE" || r.tasks().Suspended {
+		t.Errorf("%+v, %+v", r.facts, r.tasks())
+	}
+}
+
 func TestStatusThatIsNotTheStoredPosition(t *testing.T) {
 	status := func(fields string) string {
 		return `{"generationTime":"2030-01-01T00:10:00.000Z","payload":{"state":"RUNNING","stream":"clicks","latestOffsets":{"0":90},` + fields + `}}`
