@@ -2,7 +2,6 @@ package collector
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"lag-exporter/snapshot"
@@ -10,19 +9,36 @@ import (
 
 // claim is a position that waits for its end. One without a feed only asks for the end.
 type claim struct {
-	place
-	feed           *feed
-	read           *read
+	*origin
 	holder         *snapshot.Holder
-	round          *round
 	offset, replay int64
+	// next is another claim on the same partition.
+	next *claim
+	id   int32
+	// awaited says that the origin's round waits for it.
+	awaited bool
 }
 
-func (s *stream) queue(c claim) {
-	if s.claims == nil {
-		s.claims, s.spare = s.spare, nil
+// origin is what the claims from one report on one topic share.
+type origin struct {
+	topic *topic
+	feed  *feed
+	read  *read
+	round *round
+}
+
+func (cl *claim) place() place { return place{cl.topic, cl.id} }
+
+// queue puts a claim in the next batch.
+func (s *stream) queue(cl *claim) {
+	p := cl.place().partition()
+	cl.awaited = cl.round.await(p.slow) != nil
+	if cl.next, p.claims = p.claims, cl; cl.next != nil {
+		return
 	}
-	s.claims = append(s.claims, c)
+	if s.claimedPartitions++; !cl.topic.claimed {
+		cl.topic.claimed, s.claimed = true, append(s.claimed, cl.topic)
+	}
 }
 
 // batching gathers positions, so that a partition which many consume is asked for once. A batch leaves when the round has
@@ -72,11 +88,11 @@ func (c *Collector) queueExtraEnds(s *stream) {
 		for i := range t.partitions {
 			p := &t.partitions[i]
 			if mayBeEmpty := p.end <= p.start.offset || p.recreated; !t.missing && (p.due.end || p.due.endIfEmpty && mayBeEmpty) {
-				s.queue(claim{place: place{t, int32(i)}, round: c.round.await(p.slow)})
+				s.queue(&claim{origin: &origin{topic: t, round: c.round}, id: int32(i)})
 			}
 		}
 	}
-	if len(s.claims) > 0 {
+	if len(s.claimed) > 0 {
 		c.arrived(c.round.reading == 0)
 	}
 }
@@ -88,57 +104,34 @@ type batch struct {
 }
 
 func (c *Collector) askEnds(s *stream) {
-	claims := s.claims
-	if len(claims) == 0 {
+	places, claims := make([]place, 0, s.claimedPartitions), make([]*claim, 0, s.claimedPartitions)
+	for _, t := range s.claimed {
+		t.claimed = false
+		for i := range t.partitions {
+			if p := &t.partitions[i]; p.claims != nil {
+				places, claims, p.claims = append(places, place{t, int32(i)}), append(claims, p.claims), nil
+			}
+		}
+	}
+	if s.claimed, s.claimedPartitions = nil, 0; len(places) == 0 {
 		return
-	}
-	s.claims = nil
-	var places []place
-	// first and next chain the claims of each place, in the order that they came. They hold an index plus 1.
-	first, next := make([]int32, 0, len(claims)), make([]int32, len(claims))
-	for i, claim := range slices.Backward(claims) {
-		p := claim.partition()
-		if p == nil {
-			claim.round.done()
-			continue
-		}
-		if p.query == 0 {
-			places, first = append(places, claim.place), append(first, 0)
-			p.query = int32(len(places))
-		}
-		next[i], first[p.query-1] = first[p.query-1], int32(i+1)
-	}
-	slices.SortFunc(places, comparePlaces)
-	heads := make([]int32, len(places))
-	for i, at := range places {
-		p := at.partition()
-		heads[i], p.query = first[p.query-1], 0
 	}
 	b := &batch{asked: c.tick(), round: c.round.number}
 	c.ask(s, places, func(int) int64 { return AtEnd }, func(answer Answer, arrived snapshot.Instant) {
-		end, doubt := answer.Offset, error(nil)
+		end := pairing{batch: b, end: answer.Offset, at: arrived, failure: answer.Err}
 		if answer.Err == nil {
-			doubt = c.noteEnd(places[answer.Query], end, b, arrived)
+			end.doubt = c.noteEnd(places[answer.Query], answer.Offset, b, arrived)
 		}
-		for i := heads[answer.Query]; i != 0; i = next[i-1] {
-			claim := &claims[i-1]
-			claim.round.done()
-			if claim.feed != nil && int(claim.id) < len(claim.feed.rows) {
-				c.pair(claim, pairing{batch: b, end: end, at: arrived, failure: answer.Err, doubt: doubt})
+		for cl := claims[answer.Query]; cl != nil; cl = cl.next {
+			if cl.awaited {
+				cl.round.done()
+			}
+			if cl.feed != nil && int(cl.id) < len(cl.feed.rows) {
+				c.pair(cl, end)
 			}
 		}
-	}, func() {
-		if clear(claims); cap(claims) > cap(s.spare) {
-			s.spare = claims[:0]
-		}
-	})
-}
-
-func comparePlaces(a, b place) int {
-	if a.topic != b.topic {
-		return int(a.topic.turn) - int(b.topic.turn)
-	}
-	return int(a.id - b.id)
+		claims[answer.Query] = nil
+	}, func() {})
 }
 
 func (c *Collector) askStarts(s *stream, places []place) {

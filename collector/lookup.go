@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -81,7 +82,7 @@ func (c *Collector) searchStep(s *stream, wanted []lookup, budget, step int) {
 	for at := range queries {
 		places = append(places, at)
 	}
-	slices.SortFunc(places, comparePlaces)
+	slices.SortFunc(places, func(a, b place) int { return cmp.Compare(a.topic.turn, b.topic.turn) })
 	failed := map[place]bool{}
 	c.ask(s, places, func(i int) int64 { return queries[places[i]].at }, func(answer Answer, _ snapshot.Instant) {
 		at := places[answer.Query]

@@ -31,8 +31,8 @@ type partition struct {
 	recreated, cutSinceMetadata bool
 	slow                        bool
 	leader                      int32
-	// query is the partition's index, plus 1, in the batch that is being built.
-	query int32
+	// claims wait for the next batch.
+	claims *claim
 }
 
 // extraReads are those that neither a position nor the sweep would prompt.
@@ -141,9 +141,9 @@ func (c *Collector) truncate(at place, end int64, detail string) {
 		event.Detail = detail
 		c.record(f.consumer, event)
 	}
-	leader := p.leader
+	leader, claims := p.leader, p.claims
 	*p = newPartition()
-	p.leader, at.topic.troubled = leader, true
+	p.leader, p.claims, at.topic.troubled = leader, claims, true
 }
 
 func anomaly(kind snapshot.Anomaly, at place, from, to int64, holder *snapshot.Holder) snapshot.Event {

@@ -153,7 +153,8 @@ func (c *Collector) claimPositions(r *read, positions []Position, stamp tick) {
 
 func (f *feed) claim(r *read, positions []Position, stamp tick) {
 	f.reported = stamp
-	for _, p := range positions {
+	from, claims := &origin{f.topic, f, r, r.round}, make([]claim, len(positions))
+	for i, p := range positions {
 		if p.Offset < 0 {
 			continue
 		}
@@ -165,10 +166,8 @@ func (f *feed) claim(r *read, positions []Position, stamp tick) {
 		if p.Unpublished >= 0 && p.Unpublished <= p.Offset {
 			replay = p.Offset - p.Unpublished
 		}
-		f.consumer.stream.queue(claim{
-			place: place{f.topic, p.Partition}, feed: f, read: r, holder: p.Holder, offset: p.Offset, replay: replay,
-			round: r.round.await(f.topic.partitions[p.Partition].slow),
-		})
+		claims[i] = claim{origin: from, id: p.Partition, holder: p.Holder, offset: p.Offset, replay: replay}
+		f.consumer.stream.queue(&claims[i])
 	}
 }
 

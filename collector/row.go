@@ -117,7 +117,7 @@ func (c *Collector) confirmAhead(r *row, cl *claim, p pairing) bool {
 
 func (c *Collector) replace(r *row, cl *claim, p pairing) {
 	next := snapshot.Reading{
-		Position: cl.offset, Replay: cl.replay, Start: cl.partition().startBefore(cl.read.asked), End: p.end,
+		Position: cl.offset, Replay: cl.replay, Start: cl.place().partition().startBefore(cl.read.asked), End: p.end,
 		PositionAt: cl.read.at, EndAt: p.at,
 	}
 	continues := r.PositionAt != 0 && !r.truncated
@@ -155,14 +155,14 @@ func (c *Collector) moved(r *row, cl *claim, start int64) {
 	k.movedAt = cl.read.at
 	if cl.offset < r.Position {
 		if isRewind(r, cl) {
-			c.record(k, anomaly(snapshot.Rewind, cl.place, r.Position, cl.offset, cl.holder))
+			c.record(k, anomaly(snapshot.Rewind, cl.place(), r.Position, cl.offset, cl.holder))
 		}
 		return
 	}
 	skipped := c.skipped(r, cl, start)
 	if skipped > 0 {
 		cl.feed.counters.Skipped += skipped
-		c.record(k, anomaly(snapshot.Skip, cl.place, r.Position, r.FirstUnread()+skipped, cl.holder))
+		c.record(k, anomaly(snapshot.Skip, cl.place(), r.Position, r.FirstUnread()+skipped, cl.holder))
 	}
 	step := cl.offset - r.Position - skipped
 	cl.feed.counters.Consumed += step

@@ -23,11 +23,10 @@ type stream struct {
 	topicsSeen uint64
 
 	describing, slow bool
-	// claims and offers wait for the next batch.
-	claims []claim
-	offers []*shard
-	// spare is the largest slice of claims that a finished batch has left.
-	spare []claim
+	// The topics with claims, and the shards with offers, wait for the next batch.
+	claimed           []*topic
+	claimedPartitions int
+	offers            []*shard
 
 	search search
 	gaps   []gap
@@ -52,7 +51,7 @@ type topic struct {
 	turn  uint64
 	// described is set once metadata has been asked for, and troubled while it should be asked for again.
 	described, troubled bool
-	missing             bool
+	missing, claimed    bool
 	problem             error
 	id                  string
 	retention           snapshot.Retention

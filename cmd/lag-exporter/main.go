@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"lag-exporter/internal/config"
@@ -22,7 +23,13 @@ var version = "dev"
 // exitBadInput is the status for a bad argument or setting.
 const exitBadInput = 2
 
+// gcPercent lets the heap grow to one and a half times what is live, not twice: that costs a few percent of CPU.
+const gcPercent = 50
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))

@@ -61,7 +61,7 @@ func (m *Metric) kind() dto.MetricType {
 }
 
 // pieceSize series go to expfmt at a time, in objects that are used again, so that encoding allocates almost nothing.
-const pieceSize = 256
+const pieceSize = 64
 
 // series writes the samples of one metric after another.
 type series struct {

@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,8 +25,9 @@ import (
 type Store struct {
 	stored, live []Metric
 	runtime      prometheus.Gatherer
-	encoders     sync.Pool
-	latest       atomic.Pointer[published]
+	// idle holds an encoder or two between uses. A sync.Pool would lose them to the collections between two scrapes.
+	idle   chan *encoder
+	latest atomic.Pointer[published]
 }
 
 // published is a snapshot and the start of a gzip member that holds its metrics. A scrape adds the live ones and closes
@@ -54,13 +54,29 @@ type encoder struct {
 	deflate *flate.Writer
 }
 
-// NewStore serves first until Publish is called. The metrics of runtime are added to each scrape.
-func NewStore(first *snapshot.Snapshot, detail config.Detail, build Build, runtime prometheus.Gatherer) (*Store, error) {
-	s := &Store{runtime: runtime}
-	s.encoders.New = func() any {
+func (s *Store) borrow() *encoder {
+	select {
+	case e := <-s.idle:
+		return e
+	default:
 		deflate, _ := flate.NewWriter(nil, flate.BestSpeed) // It fails only for a bad level.
 		return &encoder{deflate: deflate}
 	}
+}
+
+func (s *Store) giveBack(e *encoder) {
+	// Its writers would keep an old snapshot alive.
+	e.out = nil
+	e.deflate.Reset(nil)
+	select {
+	case s.idle <- e:
+	default:
+	}
+}
+
+// NewStore serves first until Publish is called. The metrics of runtime are added to each scrape.
+func NewStore(first *snapshot.Snapshot, detail config.Detail, build Build, runtime prometheus.Gatherer) (*Store, error) {
+	s := &Store{runtime: runtime, idle: make(chan *encoder, 2)}
 	levels := []config.Detail{config.DetailTopic, config.DetailLag, config.DetailPartition, config.DetailOffsets}
 	for _, m := range Table(build) {
 		switch {
@@ -79,8 +95,8 @@ func (s *Store) Snapshot() *snapshot.Snapshot { return s.latest.Load().snapshot 
 
 // Publish encodes a snapshot once, and makes it the latest.
 func (s *Store) Publish(snap *snapshot.Snapshot) error {
-	e := s.encoders.Get().(*encoder)
-	defer s.encoders.Put(e)
+	e := s.borrow()
+	defer s.giveBack(e)
 	var head bytes.Buffer
 	if last := s.latest.Load(); last != nil {
 		head.Grow(len(last.head) + len(last.head)/16)
@@ -101,8 +117,8 @@ func (s *Store) Publish(snap *snapshot.Snapshot) error {
 
 // tail encodes the live metrics and ends the member.
 func (s *Store) tail(from *published) ([]byte, error) {
-	e := s.encoders.Get().(*encoder)
-	defer s.encoders.Put(e)
+	e := s.borrow()
+	defer s.giveBack(e)
 	var tail bytes.Buffer
 	e.deflate.Reset(&tail)
 	sum := from.sum
