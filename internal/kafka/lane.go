@@ -12,6 +12,7 @@ import (
 type lane struct {
 	cluster *cluster
 	extra   properties
+	chunks  chunkSizes
 
 	mu       sync.Mutex
 	current  *handle

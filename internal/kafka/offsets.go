@@ -19,9 +19,6 @@ const (
 	// leaderNotKnown stands for a partition that Describe has not seen. librdkafka looks it up.
 	leaderNotKnown int32 = -2
 
-	// librdkafka's work on a call is quadratic, so chunks are small. They grow only where round trips cost more than that.
-	firstChunk, largestChunk = 128, 2048
-	slowChunk                = 20 * time.Millisecond
 	// maxSplits bounds the search for the partitions that fail a chunk, since each failure also costs a metadata request.
 	maxSplits = 64
 )
@@ -72,8 +69,8 @@ func (c *cluster) askLeader(ctx context.Context, leader int32, queries []collect
 	var suspects [][]int
 	var chunk []int
 	err := lane.use(ctx, func(ctx context.Context, h *handle) error {
-		for size, splits := firstChunk, 0; len(indexes)+len(suspects) > 0; {
-			if n := min(size, len(indexes)); n > 0 {
+		for splits := 0; len(indexes)+len(suspects) > 0; {
+			if n := min(lane.chunks.size(leader), len(indexes)); n > 0 {
 				chunk, indexes = indexes[:n], indexes[n:]
 			} else {
 				chunk, suspects = suspects[0], suspects[1:]
@@ -87,9 +84,7 @@ func (c *cluster) askLeader(ctx context.Context, leader int32, queries []collect
 			switch {
 			case err == nil:
 				answer(answers)
-				if time.Since(began) > slowChunk {
-					size = min(2*size, largestChunk)
-				}
+				lane.chunks.adapt(leader, len(chunk), time.Since(began))
 			case !isAboutAPartition(err):
 				return err
 			case len(chunk) == 1 || splits == maxSplits:
