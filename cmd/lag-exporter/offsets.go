@@ -41,7 +41,7 @@ func offsets(ctx context.Context, in *invocation, folder string, partial bool) (
 		return 0, err
 	}
 	snap, err := in.watch(ctx, cfg, func(snap *snapshot.Snapshot) bool {
-		// The first round may end before a topic's partitions are counted.
+		// The first round may end before a pattern's topics are known.
 		return snap.Round > 1 && !backup.Take(snap, in.names).Pending()
 	})
 	if err != nil {

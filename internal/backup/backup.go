@@ -128,6 +128,11 @@ func resumeAt(c *snapshot.Consumer, t *snapshot.Topic, p *snapshot.Partition) (i
 		return snapshot.NoOffset, nil
 	case p.State != snapshot.Fresh:
 		return 0, unread(c, where, p.Problem)
+	case report.Unheard(c, p):
+		return 0, unread(c, where, report.ErrUnheard)
+	case c.Source == snapshot.SourceDruid && p.Leader < 0:
+		// Until then there are rows only for the partitions of the tasks that have answered.
+		return 0, unread(c, where, errors.New("the topic's partitions have not been counted"))
 	case p.Position == snapshot.NoOffset:
 		return p.End, nil // The partition holds nothing, so its first record will come here.
 	case p.Replay == snapshot.NoOffset || p.Holder != nil && p.Holder.Via == snapshot.ViaCache:

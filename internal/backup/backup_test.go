@@ -14,12 +14,15 @@ import (
 
 func TestAConsumerIsSavedWholeOrNotAtAll(t *testing.T) {
 	for cause, spoil := range map[string]func(scenes.Actor){
-		"partition 1 of orders: hung": func(a scenes.Actor) { a.Every(2, 1, scenes.Silent(time.Minute, errors.New("hung"))) },
-		"has no position":             func(a scenes.Actor) { a.Every(2, 1, scenes.Unread(snapshot.ErrNoPosition)) },
-		"how much it has published":   func(a scenes.Actor) { a.Partitions[1].Replay = snapshot.NoOffset },
-		"its task has not said":       func(a scenes.Actor) { a.Partitions[1].Holder.Via = snapshot.ViaCache },
-		"Kinesis":                     func(a scenes.Actor) { a.Partitions[0].Shard = &snapshot.Shard{} },
-		"ZooKeeper":                   func(a scenes.Actor) { a.Source = snapshot.SourceZooKeeper },
+		"partition 1 of orders: hung":                    func(a scenes.Actor) { a.Every(2, 1, scenes.Silent(time.Minute, errors.New("hung"))) },
+		"has no position":                                func(a scenes.Actor) { a.Every(2, 1, scenes.Unread(snapshot.ErrNoPosition)) },
+		"how much it has published":                      func(a scenes.Actor) { a.Partitions[1].Replay = snapshot.NoOffset },
+		"its task has not said":                          func(a scenes.Actor) { a.Partitions[1].Holder.Via = snapshot.ViaCache },
+		"have not been counted":                          func(a scenes.Actor) { a.Partitions[0].Leader = -1 },
+		"partition 0 of orders: a task has not answered": func(a scenes.Actor) { a.Supervisor.TopicPattern, a.Supervisor.Starting = "ord.*", 1 },
+		"partition 1 of orders: a task has not answered": func(a scenes.Actor) { a.Partitions[1].Position, a.Supervisor.Unreachable = snapshot.NoOffset, 1 },
+		"Kinesis":   func(a scenes.Actor) { a.Partitions[0].Shard = &snapshot.Shard{} },
+		"ZooKeeper": func(a scenes.Actor) { a.Source = snapshot.SourceZooKeeper },
 	} {
 		s := scenes.New(time.Now())
 		spoil(s.Supervisor("orders", 2))

@@ -165,6 +165,9 @@ func judgePartition(c *snapshot.Consumer, t *snapshot.Topic, p *snapshot.Partiti
 		return outcome{answer: Loses, why: "records that it has read but not published are already deleted"}
 	}
 	o := judgeHeadroom(t, p, outage)
+	if o.answer == Safe && report.Unheard(c, p) {
+		return unread(c, report.ErrUnheard)
+	}
 	// Until a log start is read, the position may be below it.
 	if p.HasOffsets() && p.Position != snapshot.NoOffset && p.Start == snapshot.NoOffset {
 		if o.pending = true; o.answer == Safe {
@@ -176,7 +179,8 @@ func judgePartition(c *snapshot.Consumer, t *snapshot.Topic, p *snapshot.Partiti
 
 func judgeHeadroom(t *snapshot.Topic, p *snapshot.Partition, outage time.Duration) outcome {
 	left := p.Headroom
-	unsure := p.Marks.Has(snapshot.HeadroomUnknown)
+	// Headroom under a size limit goes by the rate of writes, and the few seconds that a command has seen may have been quiet.
+	unsure := p.Marks.Has(snapshot.HeadroomUnknown) || t.Retention.Bytes > 0
 	if left == snapshot.Absent && t.Retention.Time > 0 {
 		left = snapshot.SecondsOf(t.Retention.Time - report.DurationOf(p.LagSeconds)) // A lower bound of the age can prove a loss.
 	}

@@ -47,8 +47,15 @@ func TestJudge(t *testing.T) {
 		"advice never shortens a retention": {
 			func(a actor) { a.All(scenes.Behind(-9, 0), unsure).Retention.Bytes = 1 << 30 }, Loses, "", "retention.ms=259200000,retention.bytes=-1", false,
 		},
-		"ahead":                 {func(a actor) { a.Every(4, 0, scenes.Behind(-9, 0)) }, Loses, "beyond the end", "", false},
-		"a size limit":          {func(a actor) { a.All(unsure).Retention.Bytes = 1 << 30 }, Unknown, "retention.bytes", "", false},
+		"ahead":                {func(a actor) { a.Every(4, 0, scenes.Behind(-9, 0)) }, Loses, "beyond the end", "", false},
+		"a size limit":         {func(a actor) { a.All(unsure).Retention.Bytes = 1 << 30 }, Unknown, "retention.bytes", "", false},
+		"a size limit at work": {func(a actor) { a.Retention.Bytes = 1 << 30 }, Unknown, "retention.bytes", "", false},
+		"an emptied partition and a silent task": {func(a actor) {
+			a.Every(4, 1, set(func(p *snapshot.Partition) {
+				p.Position, p.Replay, p.Start = snapshot.NoOffset, snapshot.NoOffset, p.End
+			}))
+			a.Source, a.Supervisor = snapshot.SourceDruid, &snapshot.Supervisor{Unreachable: 1}
+		}, Unknown, "partition 1: a task has not answered", "", true},
 		"no right to retention": {func(a actor) { a.All(noHeadroom, unsure).Retention = snapshot.Retention{} }, Unknown, "DescribeConfigs", "", true},
 		"undated":               {func(a actor) { a.All(scenes.Behind(9, time.Second), noHeadroom, unsure) }, Unknown, "age", "", true},
 		"stale":                 {func(a actor) { a.Every(4, 2, scenes.Silent(time.Minute, errors.New("hung"))) }, Unknown, "partition 2: hung", "", true},

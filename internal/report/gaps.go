@@ -59,6 +59,17 @@ func NeverCommitted(c *snapshot.Consumer, p *snapshot.Partition) bool {
 		(p.State == snapshot.Fresh || errors.Is(p.Problem, snapshot.ErrNoPosition))
 }
 
+// ErrUnheard is why a partition for which Unheard holds cannot be vouched for.
+var ErrUnheard = errors.New("a task has not answered, and may hold a position that is not in sight")
+
+// Unheard reports whether a silent Druid task may hide a position behind a fresh reading: below the start of a partition
+// that retention has emptied, or in another topic of a pattern. The supervisor's cache would have shown every topic.
+func Unheard(c *snapshot.Consumer, p *snapshot.Partition) bool {
+	s := c.Supervisor
+	return s != nil && s.Starting+s.Unreachable > 0 && p.Shard == nil &&
+		(p.Position == snapshot.NoOffset || s.TopicPattern != "" && s.CachedTasks == 0)
+}
+
 // Filters names the settings that keep consumers or topics out of sight on purpose.
 func Filters(cfg *config.Config) (names []string) {
 	add := func(name string, set bool) {
