@@ -69,6 +69,10 @@ type position struct {
 	topology    topology
 }
 
+// noBatch is the body that Trident stores for a batch in which it skips a partition, as it does while it replays a batch
+// that the partition has already passed.
+const noBatch = "null"
+
 // parsePosition reads a body that belongs to the partition node at nodePath, in any of the three forms.
 func parsePosition(nodePath string, body []byte) (position, error) {
 	var node struct {

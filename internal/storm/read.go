@@ -117,12 +117,15 @@ func (l location) currentBatch(ctx context.Context, s *session) (int64, error) {
 // readBatches finds how far the batches that have succeeded reach. A transactional spout stores a batch before it is
 // processed, so the newest node would hide a batch that fails for ever.
 func (l location) readBatches(ctx context.Context, s *session, partition string, current int64) (stored, error) {
+	var skipped []string
 	for range batchAttempts {
 		children, _, err := s.children(ctx, partition)
 		if err != nil {
 			return stored{}, err
 		}
-		batch, latest := pickBatch(children, current)
+		_, latest := pickBatch(children, current)
+		children = slices.DeleteFunc(children, func(child string) bool { return slices.Contains(skipped, child) })
+		batch, _ := pickBatch(children, current)
 		if batch == 0 {
 			return unstarted(partition), nil
 		}
@@ -143,6 +146,9 @@ func (l location) readBatches(ctx context.Context, s *session, partition string,
 			}
 			return p, nil
 		}
+		if p.written != 0 {
+			skipped = append(skipped, strconv.FormatInt(batch, 10))
+		}
 	}
 	return stored{}, snapshot.Faultf(snapshot.Timeout, "the batches under %q were pruned faster than they could be read", partition)
 }
@@ -153,11 +159,11 @@ func unstarted(partition string) stored {
 	return stored{position: position{topic: topic, partition: number, next: snapshot.NoOffset}}
 }
 
-// readPosition returns no topic if the node has gone.
+// readPosition returns no topic if the node has gone, or holds no batch.
 func readPosition(ctx context.Context, s *session, partition, nodePath string) (stored, error) {
 	n, exists, err := s.get(ctx, nodePath)
-	if !exists {
-		return stored{}, err
+	if !exists || string(n.body) == noBatch {
+		return stored{written: n.written}, err
 	}
 	p, err := parsePosition(partition, n.body)
 	if err != nil {

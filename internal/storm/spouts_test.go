@@ -72,6 +72,10 @@ func TestTridentLayouts(t *testing.T) {
 			map[string]string{"/coordinator/currtx": "11", "/user/t@0/9": batch(0, 8), "/user/t@0/10": batch(9, 19), "/user/t@0/11": batch(20, 29)},
 			[]string{"t/0=20"}, []string{"t"},
 		},
+		"a batch that skipped the partition is passed over": {
+			map[string]string{"/coordinator/currtx": "6", "/user/t@0/5": "null", "/user/t@0/6": batch(20, 29), "/user/t@1/4": batch(0, 8), "/user/t@1/5": "null"},
+			[]string{"t/0=20", "t/1=9"}, []string{"t"},
+		},
 		"a partition with no batch has no position": {map[string]string{"/user/t@0": "7"}, []string{"t/0=-1"}, []string{"t"}},
 		"a topic that is no longer read is not assigned": {
 			map[string]string{"/coordinator/currtx": "90", "/user/old@0/12": batch(0, 8), "/user/t@0/89": batch(0, 3)},
