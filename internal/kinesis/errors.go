@@ -63,10 +63,10 @@ func refusal(api smithy.APIError) error {
 	reason := snapshot.BadReply
 	switch api.ErrorCode() {
 	case "UnrecognizedClientException", "InvalidSignatureException", "IncompleteSignatureException", "ExpiredTokenException",
-		"MissingAuthenticationTokenException", "InvalidClientTokenId", "SignatureDoesNotMatch", "ExpiredToken":
+		"MissingAuthenticationTokenException", "InvalidClientTokenId", "SignatureDoesNotMatch", "IncompleteSignature", "ExpiredToken":
 		// The message about a wrong signature quotes the request, with its session token.
 		return snapshot.Faultf(snapshot.Authentication, "AWS refused the credentials: %s", api.ErrorCode())
-	case "AccessDeniedException", "AccessDenied", "KMSAccessDeniedException":
+	case "AccessDeniedException", "AccessDenied", "NotAuthorized", "OptInRequired", "KMSAccessDeniedException":
 		reason = snapshot.Authorization
 	}
 	return snapshot.Faultf(reason, "%.80s: %.400s", api.ErrorCode(), api.ErrorMessage())

@@ -47,6 +47,8 @@ func synthetic() map[string]reply {
 		"over the limit":   refusal("LimitExceededException", "Rate exceeded"),
 		"expired iterator": refusal("ExpiredIteratorException", "Iterator expired"),
 		"denied":           refusal("AccessDeniedException", "not authorized to perform: kinesis:GetRecords"),
+		"half a signature": refusal("IncompleteSignature", "x-amz-security-token:hunter2"),
+		"no subscription":  refusal("OptInRequired", "the key needs a subscription"),
 		"bad signature":    refusal("InvalidSignatureException", "x-amz-security-token:hunter2"),
 	}
 }

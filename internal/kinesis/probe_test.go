@@ -74,6 +74,8 @@ func TestProbe(t *testing.T) {
 		"an expired iterator":    {read, []step{after, page("expired iterator"), after, page("tip")}, "caught up"},
 		"denied":                 {read, []step{after, page("denied")}, "authorization: AccessDeniedException: not authorized to perform"},
 		"a bad signature":        {read, []step{after, page("bad signature")}, "authentication"},
+		"half a signature":       {read, []step{after, page("half a signature")}, "authentication"},
+		"no subscription":        {read, []step{after, page("no subscription")}, "authorization"},
 		"an empty object":        {read, []step{after, page("nothing")}, "bad_reply"},
 		"a proxy's page":         {read, []step{after, page("proxy page")}, "bad_reply"},
 	} {
