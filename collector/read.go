@@ -155,11 +155,14 @@ func (f *feed) claim(r *read, positions []Position, stamp tick) {
 	f.reported = stamp
 	from, claims := &origin{f.topic, f, r, r.round}, make([]claim, len(positions))
 	for i, p := range positions {
-		if p.Offset < 0 {
+		if p.Offset < 0 && p.Err == nil {
 			continue
 		}
 		f.rows[p.Partition].reported = stamp
-		if f.topic.missing {
+		if p.Err != nil {
+			f.rows[p.Partition].problem = p.Err
+		}
+		if p.Err != nil || f.topic.missing {
 			continue
 		}
 		replay := snapshot.NoOffset

@@ -452,3 +452,20 @@ func TestATopicThatALiveGroupLeftIsMarked(t *testing.T) {
 		want(w, "mark once its members died", w.after(1, "g").Unassigned, false)
 	})
 }
+
+func TestOnePositionsErrorIsNotTakenForNoPosition(t *testing.T) {
+	inBubble(t, func(w *world) {
+		w.topic("t", 10, 10, 10)
+		g := w.commit("g", "t", 1, 2)
+		w.start()
+		w.rounds(2)
+		g.report = func() collector.Report {
+			return collector.Report{Complete: true, Positions: []collector.Position{
+				{Topic: "t", Offset: 5}, {Topic: "t", Partition: 1, Offset: -1, Err: errDown}, {Topic: "t", Partition: 2, Offset: -1, Err: errDown},
+			}}
+		}
+		topic := w.after(5, "g")
+		want(w, "states", states(topic), [3]int{1, 1, 1})
+		want(w, "problems", [2]error{topic.Partitions[1].Problem, topic.Partitions[2].Problem}, [2]error{errDown, errDown})
+	})
+}

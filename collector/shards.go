@@ -21,6 +21,12 @@ type shard struct {
 	behindSince          snapshot.Instant
 	probing, slow        bool
 	problem              error
+	// replay dates the first record after a replay position. An earlier one serves until the next is known: it errs early.
+	replay struct {
+		sequence    string
+		firstUnsafe time.Time
+		probing     bool
+	}
 }
 
 type shardClaim struct {
@@ -92,10 +98,29 @@ func (c *Collector) probeShards(s *stream) {
 					return
 				}
 				sh.replace(claim, probe, arrived)
+				c.dateReplay(s, sh)
 			}
 		})
 	}
 	s.offers = nil
+}
+
+// dateReplay probes each replay position once.
+func (c *Collector) dateReplay(s *stream, sh *shard) {
+	at := sh.reading.ShardPosition
+	if at.Replay == "" || at.Replay == at.Sequence || at.Replay == sh.replay.sequence || sh.replay.probing || sh.Finished {
+		return
+	}
+	at.Sequence, at.Unread, sh.replay.probing = at.Replay, false, true
+	c.call(pairTimeout, func(ctx context.Context) func() {
+		probe, err := s.prober.Probe(ctx, at)
+		return func() {
+			sh.replay.probing = false
+			if s.upstream.failed(err, sh.feed.consumer.Name); err == nil && !probe.FirstUnread.IsZero() {
+				sh.replay.sequence, sh.replay.firstUnsafe = at.Sequence, probe.FirstUnread
+			}
+		}
+	})
 }
 
 func (sh *shard) replace(claim shardClaim, probe Probe, arrived snapshot.Instant) {
@@ -160,8 +185,12 @@ func (c *Collector) viewShard(f *feed, sh *shard, period time.Duration, now snap
 	if view.State == snapshot.Fresh {
 		view.Stalled = snapshot.SecondsOf(stalled)
 	}
+	replayKnown := sh.reading.Replay == sh.reading.Sequence
+	if !replayKnown && sh.reading.Replay != "" && sh.replay.sequence != "" {
+		replayKnown, exposure.Waited = true, max(exposure.Waited, now.Since(snapshot.At(sh.replay.firstUnsafe))+c.servedFor())
+	}
 	var complete bool
-	if view.Headroom, complete = f.topic.retention.Headroom(exposure, snapshot.Turnover{}); !complete {
+	if view.Headroom, complete = f.topic.retention.Headroom(exposure, snapshot.Turnover{}); !complete || !replayKnown {
 		view.Marks |= snapshot.HeadroomUnknown
 	}
 	return view

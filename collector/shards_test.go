@@ -81,3 +81,25 @@ func TestShardsFollowTheSameRules(t *testing.T) {
 		want(w, "its lag", topic.MaxLagSeconds, 0)
 	})
 }
+
+func TestAShardsHeadroomCountsFromItsReplayPosition(t *testing.T) {
+	inBubble(t, func(w *world) {
+		came := time.Now().Add(-time.Hour)
+		k := &memoryKinesis{world: w, shards: map[string]bool{"a": true}, after: map[string]collector.Probe{"1": {FirstUnread: came}}}
+		w.consumer("s").Stream = k
+		at := collector.ShardPosition{Stream: "t", Shard: "a", Sequence: "9"}
+		w.target("s", "task").report = func() collector.Report { return collector.Report{Shards: []collector.ShardPosition{at}} }
+		w.start()
+		want(w, "marked while it is not known", w.after(2, "s").HeadroomUnknown, 1)
+
+		at.Replay = "1"
+		topic := w.after(20, "s")
+		left := seconds(24*time.Hour - time.Since(came))
+		want(w, "lag and mark", float32(topic.MaxLagSeconds)+float32(topic.HeadroomUnknown), 0)
+		between(w, "headroom", topic.Headroom, left-30, left)
+		between(w, "probes in five minutes, one of them for the replay", k.probes, 6, 7)
+
+		at.Replay = "9"
+		want(w, "headroom once published", w.after(5, "s").Headroom, 86_400)
+	})
+}

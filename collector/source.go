@@ -81,6 +81,8 @@ type Position struct {
 	// Unpublished counts the offsets before Offset that would be read again after a failure; below 0 if that is not known.
 	Unpublished int64
 	Holder      *snapshot.Holder
+	// Err says that this one position could not be read. Its reading is carried.
+	Err error
 	// Metadata is what was committed beside the offset, for sources that wrap another.
 	Metadata string
 }
@@ -92,5 +94,7 @@ type ShardPosition struct {
 	Sequence string
 	// Unread says that Sequence is a start which may itself not have been read.
 	Unread bool
+	// Replay is the Sequence that reading would go on from after a failure, or empty if that is not known.
+	Replay string
 	Holder *snapshot.Holder
 }

@@ -27,21 +27,13 @@ type Routes map[string]string
 
 // Decode implements envconfig.Decoder.
 func (r *Routes) Decode(value string) error {
-	var pairs List
-	if err := pairs.Decode(value); err != nil {
+	if err := (*Pairs)(r).decode(value, strings.LastIndex); err != nil {
 		return err
 	}
-	*r = Routes{}
-	for _, pair := range pairs {
-		at := strings.LastIndex(pair, "=")
-		supervisor, cluster := strings.TrimSpace(pair[:max(at, 0)]), strings.TrimSpace(pair[at+1:])
-		if supervisor == "" || cluster == "" {
-			return fmt.Errorf("%q is not supervisor=cluster", pair)
+	for supervisor, cluster := range *r {
+		if cluster == "" {
+			return fmt.Errorf("%q is given no cluster", supervisor)
 		}
-		if other, twice := (*r)[supervisor]; twice && other != cluster {
-			return fmt.Errorf("%q is given two clusters, %q and %q", supervisor, other, cluster)
-		}
-		(*r)[supervisor] = cluster
 	}
 	return nil
 }

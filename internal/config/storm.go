@@ -31,29 +31,6 @@ type Storm struct {
 	Chroot string `ignored:"true"`
 }
 
-// Pairs is a comma-separated list of name=value.
-type Pairs map[string]string
-
-// Decode implements envconfig.Decoder.
-func (p *Pairs) Decode(value string) error {
-	var items List
-	if err := items.Decode(value); err != nil {
-		return err
-	}
-	*p = Pairs{}
-	for _, item := range items {
-		name, value, found := strings.Cut(item, "=")
-		if name = strings.TrimSpace(name); !found || name == "" {
-			return fmt.Errorf("%q is not name=value", item)
-		}
-		if _, twice := (*p)[name]; twice {
-			return fmt.Errorf("%q is given twice", name)
-		}
-		(*p)[name] = strings.TrimSpace(value)
-	}
-	return nil
-}
-
 func (c *Config) validateStorm() error {
 	s := &c.Storm
 	if len(s.Zookeeper) == 0 {

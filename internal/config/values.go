@@ -26,6 +26,33 @@ func (l *List) Decode(value string) error {
 	return nil
 }
 
+// Pairs is a comma-separated list of name=value.
+type Pairs map[string]string
+
+// Decode implements envconfig.Decoder.
+func (p *Pairs) Decode(value string) error { return p.decode(value, strings.Index) }
+
+// decode splits each item at the equals sign that find gives, since one side may hold more.
+func (p *Pairs) decode(value string, find func(item, sign string) int) error {
+	var items List
+	if err := items.Decode(value); err != nil {
+		return err
+	}
+	*p = Pairs{}
+	for _, item := range items {
+		at := find(item, "=")
+		name, value := strings.TrimSpace(item[:max(at, 0)]), item[at+1:]
+		if name == "" {
+			return fmt.Errorf("%q is not name=value", item)
+		}
+		if _, twice := (*p)[name]; twice {
+			return fmt.Errorf("%q is given twice", name)
+		}
+		(*p)[name] = strings.TrimSpace(value)
+	}
+	return nil
+}
+
 // Pattern is a regular expression that must match a whole name. Regexp is nil when it is unset.
 type Pattern struct {
 	// Unexported, since envconfig would fill an exported pointer with an empty value.

@@ -44,9 +44,7 @@ func (s *supervisor) replayOf(reader *task, p partition, position int64) (replay
 	replay = position
 	holders := s.holders[p]
 	for _, t := range holders {
-		// A task that has gone holds back only a successor that was already there, and has published nothing yet.
-		replaced := t != reader && !t.live() && (t.reset || reader.created.After(t.leftList) || reader.sequence > 0)
-		if t.published || t.outcome == succeeded || replaced {
+		if !t.holdsBack(reader) {
 			continue
 		}
 		furthest := int64(-1)
@@ -66,6 +64,28 @@ func (s *supervisor) replayOf(reader *task, p partition, position int64) (replay
 		replay = min(replay, furthest)
 	}
 	return replay, len(holders) > 0
+}
+
+// holdsBack reports whether a failure would send reader back to what t has not published.
+func (t *task) holdsBack(reader *task) bool {
+	// A task that has gone holds back only a successor that was already there, and has published nothing yet.
+	replaced := t != reader && !t.live() && (t.reset || reader.created.After(t.leftList) || reader.sequence > 0)
+	return !t.published && t.outcome != succeeded && !replaced
+}
+
+// shardReplayOf is replayOf for Kinesis: that of the oldest task with anything unpublished. It is empty if that is not known.
+func (s *supervisor) shardReplayOf(reader *task, shard partition) string {
+	oldest := reader
+	for _, t := range s.holders[shard] {
+		if t.holdsBack(reader) && t.created.Before(oldest.created) {
+			oldest = t
+		}
+	}
+	// "The latest record", as a task's start, names no record that could be looked for later.
+	if replay := oldest.replay[shard].sequence; oldest.checkpointed && replay != "UNREAD_LATEST" && !s.mayHaveUnknownPredecessor(reader) {
+		return replay
+	}
+	return ""
 }
 
 // definite is false for an open end and for the markers of Kinesis.

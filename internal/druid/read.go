@@ -118,6 +118,7 @@ func (t *task) addTo(report *collector.Report, current offsets, holder *snapshot
 			sequence := current[shard].sequence
 			report.Shards = append(report.Shards, collector.ShardPosition{
 				Stream: t.feed.topic, Shard: shard.name, Sequence: sequence, Unread: sequence == t.unreadStart[shard.name], Holder: holder,
+				Replay: s.shardReplayOf(t, shard),
 			})
 		}
 		return

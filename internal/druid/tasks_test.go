@@ -266,7 +266,18 @@ func TestKinesis(t *testing.T) {
 	shards["a"] = huge + "1"
 	task.SetShards(shards)
 	reports(task, false)
-	reports(task.Rollover(), false)
+	successor := task.Rollover()
+	reports(successor, false)
+	replaysFrom := func(sequence string) {
+		t.Helper()
+		d.until("a replay position of "+sequence, func(v view) bool {
+			got := v.of("events").shards
+			return len(got) == len(shards) && got[0].Holder.Name == successor.ID && got[0].Replay == sequence && got[2].Replay == ""
+		})
+	}
+	replaysFrom(huge)
+	task.Finish()
+	replaysFrom(huge + "1")
 
 	s.Suspend()
 	d.until("the reason why nothing is known", func(v view) bool {

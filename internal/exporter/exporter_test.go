@@ -78,7 +78,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		"snapshot": {}, "internal/config": {}, "collector": {"snapshot"},
 		"internal/druid": adapter, "internal/kafka": adapter, "internal/kinesis": adapter, "internal/storm": adapter,
 		"internal/metrics": {"snapshot", "internal/config"},
-		"internal/web":     {"snapshot", "internal/metrics", "internal/report"},
+		"internal/web":     {"snapshot", "internal/config", "internal/metrics", "internal/report"},
 	}
 	list := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "lag-exporter/cmd/lag-exporter")
 	for line := range strings.Lines(string(must(list.Output())(t))) {

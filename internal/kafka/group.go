@@ -193,10 +193,12 @@ func (g *group) report(commits []rd.TopicPartition) collector.Report {
 			topic = *commit.Topic
 			covered, holders = g.source.scope.Topic(topic), assigned[topic]
 		}
-		if commit.Error != nil {
-			report.Complete = false
+		if !covered {
+			continue
 		}
-		if !covered || commit.Error != nil {
+		if commit.Error != nil {
+			failed := collector.Position{Topic: topic, Partition: commit.Partition, Offset: snapshot.NoOffset, Err: classify(commit.Error)}
+			report.Positions = append(report.Positions, failed)
 			continue
 		}
 		position := collector.Position{Topic: topic, Partition: commit.Partition, Offset: max(int64(commit.Offset), snapshot.NoOffset), Holder: nobody}

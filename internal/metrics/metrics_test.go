@@ -202,7 +202,7 @@ func TestTheDocsPageIsTheTable(t *testing.T) {
 
 A scrape comes from one snapshot and calls no upstream. What is unknown is absent, never 0 or -1, and is counted in
 ` + "`stream_consumer_partitions`" + `. Names that end in ` + "`_total`" + ` are counters; the rest are gauges. The usual ` + "`go_` and `process_`" + `
-metrics are there too.
+metrics are there too, as of the snapshot.
 
 | Label | Value |
 |---|---|

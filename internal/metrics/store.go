@@ -74,7 +74,8 @@ func (s *Store) giveBack(e *encoder) {
 	}
 }
 
-// NewStore serves first until Publish is called. The metrics of runtime are added to each scrape.
+// NewStore serves first until Publish is called. The metrics of runtime are gathered with each snapshot, as that takes
+// longer than all the rest of a small scrape.
 func NewStore(first *snapshot.Snapshot, detail config.Detail, build Build, runtime prometheus.Gatherer) (*Store, error) {
 	s := &Store{runtime: runtime, idle: make(chan *encoder, 2)}
 	levels := []config.Detail{config.DetailTopic, config.DetailLag, config.DetailPartition, config.DetailOffsets}
@@ -104,8 +105,16 @@ func (s *Store) Publish(snap *snapshot.Snapshot) error {
 	head.WriteString(gzipHeader)
 	next := &published{snapshot: snap}
 	e.deflate.Reset(&head)
-	if err := e.encode(io.MultiWriter(e.deflate, &next.sum), s.stored, snap, snap.At); err != nil {
+	out := io.MultiWriter(e.deflate, &next.sum)
+	if err := e.encode(out, s.stored, snap, snap.At); err != nil {
 		return err
+	}
+	// Gather returns what it could get beside its error, and lag must not be lost to a failing process collector.
+	families, _ := s.runtime.Gather()
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(out, family); err != nil {
+			return err
+		}
 	}
 	if err := e.deflate.Flush(); err != nil {
 		return err
@@ -122,16 +131,8 @@ func (s *Store) tail(from *published) ([]byte, error) {
 	var tail bytes.Buffer
 	e.deflate.Reset(&tail)
 	sum := from.sum
-	out := io.MultiWriter(e.deflate, &sum)
-	if err := e.encode(out, s.live, from.snapshot, time.Now()); err != nil {
+	if err := e.encode(io.MultiWriter(e.deflate, &sum), s.live, from.snapshot, time.Now()); err != nil {
 		return nil, err
-	}
-	// Gather returns what it could get beside its error, and lag must not be lost to a failing process collector.
-	families, _ := s.runtime.Gather()
-	for _, family := range families {
-		if _, err := expfmt.MetricFamilyToText(out, family); err != nil {
-			return nil, err
-		}
 	}
 	if err := e.deflate.Close(); err != nil {
 		return nil, err

@@ -192,7 +192,7 @@ func judgeHeadroom(t *snapshot.Topic, p *snapshot.Partition, outage time.Duratio
 		return outcome{answer: Safe}
 	case !t.Retention.Known:
 		return outcome{Unknown, "the topic's retention cannot be read; it takes the DescribeConfigs ACL", true}
-	case p.Shard == nil && p.Replay == snapshot.NoOffset && p.Position != snapshot.NoOffset:
+	case p.Shard != nil || p.Replay == snapshot.NoOffset && p.Position != snapshot.NoOffset:
 		return outcome{Unknown, "its task has not said how much it has published", true}
 	case undated:
 		return outcome{Unknown, "the age of the oldest record that it needs has not been found", true}
