@@ -30,6 +30,10 @@ type fault struct {
 const forever = time.Hour
 
 func (f fault) apply(ctx context.Context) error {
+	if f.delay == 0 {
+		// Timers that are due at once, in several goroutines of a bubble, crash the race detector.
+		return f.err
+	}
 	select {
 	case <-time.After(f.delay):
 		return f.err
