@@ -22,6 +22,8 @@ const (
 	maxReply   = 8 << 20
 	maxList    = 64 << 20
 	maxHistory = 1 << 30
+	// maxValue is for one row, or a status, which is held whole while it is decoded.
+	maxValue = 16 << 20
 )
 
 // client is the only way to Druid, and can only GET. No error of its own quotes a reply, since a reply may be a spec.
@@ -159,11 +161,11 @@ func (c *client) refusal(r request, resp *http.Response) error {
 var errShape = errors.New("the reply is JSON, but not what Druid sends")
 
 func decodeBody(ctx context.Context, r request, resp *http.Response) error {
-	var err error = &http.MaxBytesError{}
+	var err error = &http.MaxBytesError{Limit: r.limit}
 	if resp.ContentLength <= r.limit {
 		err = decodeAll(http.MaxBytesReader(nil, resp.Body, r.limit), r.decode)
 	}
-	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	excess, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	_, notJSON := errors.AsType[*json.SyntaxError](err)
 	_, broken := errors.AsType[net.Error](err)
 	switch {
@@ -172,7 +174,7 @@ func decodeBody(ctx context.Context, r request, resp *http.Response) error {
 	case ctx.Err() != nil:
 		return transportFault(ctx, err)
 	case tooLarge:
-		return snapshot.Faultf(snapshot.BadReply, "the reply is larger than the limit of %d MiB", r.limit>>20)
+		return snapshot.Faultf(snapshot.BadReply, "the reply is larger than the limit of %d MiB", excess.Limit>>20)
 	case strings.Contains(resp.Header.Get("Content-Type"), "html"):
 		return snapshot.Faultf(snapshot.BadReply, "the reply is HTML, not JSON; a proxy or login page stands in front of Druid")
 	case broken || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
@@ -185,7 +187,9 @@ func decodeBody(ctx context.Context, r request, resp *http.Response) error {
 
 // decodeAll reads to the end, which also lets the connection be used again.
 func decodeAll(body io.Reader, decode func(*json.Decoder) error) error {
-	decoder := json.NewDecoder(body)
+	bounded := &valueLimit{body: body}
+	decoder := json.NewDecoder(bounded)
+	bounded.decoder = decoder
 	if err := decode(decoder); err != nil {
 		return err
 	}
@@ -196,6 +200,22 @@ func decodeAll(body io.Reader, decode func(*json.Decoder) error) error {
 		return err
 	}
 	return errShape
+}
+
+// valueLimit fails once the decoder has read maxValue bytes beyond the last value that it finished.
+type valueLimit struct {
+	body    io.Reader
+	decoder *json.Decoder
+	read    int64
+}
+
+func (l *valueLimit) Read(p []byte) (int, error) {
+	if l.read-l.decoder.InputOffset() > maxValue {
+		return 0, &http.MaxBytesError{Limit: maxValue}
+	}
+	n, err := l.body.Read(p)
+	l.read += int64(n)
+	return n, err
 }
 
 // within calls next for each member of the array or object that opens with the given bracket.

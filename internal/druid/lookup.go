@@ -83,7 +83,7 @@ func (s *supervisor) readStatus(ctx context.Context) (*status, *spec, error) {
 	s.mu.Lock()
 	streamless := s.spec != nil && !s.spec.readsStream()
 	s.mu.Unlock()
-	err := s.source.overlord.get(ctx, "supervisor/"+url.PathEscape(s.id)+"/status", maxList, func(d *json.Decoder) error {
+	err := s.source.overlord.get(ctx, "supervisor/"+url.PathEscape(s.id)+"/status", maxValue, func(d *json.Decoder) error {
 		if streamless {
 			return d.Decode(&struct{}{})
 		}
