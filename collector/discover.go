@@ -14,18 +14,18 @@ type source struct {
 	Source
 	upstream  *upstream
 	consumers map[string]*consumer
-	// slots limit the position requests that are young; see dispatch.
-	slots      chan struct{}
+	// workers limits the position requests that are young; see work.
+	workers    int
 	busy, slow bool
 }
 
 func newSource(s Source, u *upstream) *source {
 	u.Unlisted = errors.New("the consumers have not been listed yet")
-	parallel := 128
+	workers := 128
 	if s.Kind() == snapshot.SourceGroup {
-		parallel = 32 // Each waiting call to librdkafka holds a thread.
+		workers = 32 // Each waiting call to librdkafka holds a thread.
 	}
-	return &source{Source: s, upstream: u, consumers: map[string]*consumer{}, slots: make(chan struct{}, parallel)}
+	return &source{Source: s, upstream: u, consumers: map[string]*consumer{}, workers: workers}
 }
 
 type consumer struct {

@@ -1,98 +1,13 @@
 package collector
 
 import (
-	"context"
 	"fmt"
-	"sync"
-	"time"
 
 	"lag-exporter/snapshot"
 )
 
-const (
-	// slotLease is how long a request counts against its source's limit, so that stuck ones cannot starve the healthy.
-	slotLease = 100 * time.Millisecond
-	// maxPartitionID keeps a wild reply from allocating rows without end.
-	maxPartitionID = 1_000_000
-)
-
-// read is one request for positions.
-type read struct {
-	consumer *consumer
-	target   *target
-	// fetch is copied here because the next listing replaces the target's.
-	fetch func(context.Context) (Report, error)
-	asked tick
-	// round is the one that waits for it, or nil.
-	round *round
-	// at is when the positions arrived.
-	at snapshot.Instant
-}
-
-// read asks the source's idle targets: all of them, or only those that a late listing has just made due.
-func (c *Collector) read(s *source, all bool) {
-	var queue []*read
-	asked := c.tick()
-	for _, k := range s.consumers {
-		if k.stream == nil || k.Problem != nil || k.dropped && c.round.number%droppedReadEvery != 0 {
-			continue
-		}
-		for _, t := range k.targets {
-			wanted := t.due || all && !t.Once
-			if t.due = false; !wanted || t.busy {
-				continue
-			}
-			t.busy = true
-			r := &read{consumer: k, target: t, fetch: t.Read, asked: asked, round: c.round.await(t.slow)}
-			if r.round != nil {
-				r.round.reading++
-			}
-			if t.slow {
-				c.fetch(r, func() {})
-			} else {
-				queue = append(queue, r)
-			}
-		}
-	}
-	if len(queue) > 0 {
-		c.calls.Go(func() { c.dispatch(s.slots, queue) })
-	}
-}
-
-func (c *Collector) dispatch(slots chan struct{}, queue []*read) {
-	for _, r := range queue {
-		select {
-		case slots <- struct{}{}:
-		case <-c.ctx.Done():
-			return
-		}
-		release := sync.OnceFunc(func() { <-slots })
-		lease := time.AfterFunc(slotLease, release)
-		c.fetch(r, func() {
-			lease.Stop()
-			release()
-		})
-	}
-}
-
-func (c *Collector) fetch(r *read, returned func()) {
-	c.call(readTimeout, func(ctx context.Context) func() {
-		started := time.Now()
-		report, err := r.fetch(ctx)
-		arrived := time.Now()
-		returned()
-		return func() {
-			r.at = snapshot.At(arrived)
-			r.target.busy, r.target.slow = false, c.isSlow(arrived.Sub(started), err)
-			c.receive(r, report, err)
-			if r.round != nil {
-				r.round.reading--
-				r.round.done()
-			}
-			c.arrived(r.round != nil && r.round.reading == 0)
-		}
-	})
-}
+// maxPartitionID keeps a wild reply from allocating rows without end.
+const maxPartitionID = 1_000_000
 
 func (c *Collector) receive(r *read, report Report, err error) {
 	k := r.consumer
