@@ -58,7 +58,7 @@ func TestSurvivesACoordinatorFoundAfterTheDeadline(t *testing.T) {
 		for _, name := range names[:10] {
 			h.worn.Store(false)
 			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-			if _, err := source.known[name].fetchCommits(ctx); err == nil {
+			if _, err := source.known[name].fetchCommits(ctx, nil); err == nil {
 				t.Errorf("%s was read from a hung cluster", name)
 			}
 			cancel()
@@ -83,7 +83,7 @@ func TestFollowsAMovedCoordinator(t *testing.T) {
 				fake.Stop(before)
 			}
 			eventually(t, func(ctx context.Context) error {
-				_, err := source.known[group].fetchCommits(ctx)
+				_, err := source.known[group].fetchCommits(ctx, nil)
 				return err
 			})
 		})

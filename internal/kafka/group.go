@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	rd "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -18,6 +19,8 @@ import (
 type group struct {
 	source   *groupSource
 	consumer collector.Consumer
+	// wide is nil for most groups. A read takes it out while it uses it.
+	wide atomic.Pointer[wideCommits]
 
 	mu sync.Mutex
 	// absent is set when the coordinator itself has said that there is no such group.
@@ -161,7 +164,7 @@ func (g *group) read(ctx context.Context) (collector.Report, error) {
 	if due {
 		g.describe(ctx)
 	}
-	commits, err := g.fetchCommits(ctx)
+	commits, err := g.readCommits(ctx)
 	if cause, ok := errors.AsType[*snapshot.Fault](context.Cause(ctx)); ok && err != nil {
 		return collector.Report{}, cause
 	}
@@ -220,20 +223,6 @@ func (g *group) report(commits []rd.TopicPartition) collector.Report {
 		g.strayOffsets, g.describeAt = stray, time.Time{}
 	}
 	return report
-}
-
-func (g *group) fetchCommits(ctx context.Context) (commits []rd.TopicPartition, err error) {
-	err = g.queue().ask(ctx, func(ctx context.Context, h *handle, timeout rd.AdminOptionRequestTimeout) error {
-		result, err := h.admin.ListConsumerGroupOffsets(ctx, []rd.ConsumerGroupTopicPartitions{{Group: g.consumer.Name}}, timeout)
-		for _, answer := range result.ConsumerGroupsTopicPartitions {
-			commits = answer.Partitions
-		}
-		if codeOf(err) == rd.ErrGroupIDNotFound {
-			return nil // Apache Kafka says the same with an empty list.
-		}
-		return err
-	})
-	return commits, err
 }
 
 // describe reads the members. That costs three requests, so it is done when the state changes and otherwise seldom.

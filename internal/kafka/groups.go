@@ -135,7 +135,7 @@ func (s *groupSource) checkAccess(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.cluster.patience())
 	defer cancel()
 	own := newGroup(s, cmp.Or(s.cluster.settings.Load().properties["group.id"], ownName), false)
-	if _, err := own.fetchCommits(ctx); snapshot.ReasonOf(err) == snapshot.Authorization {
+	if _, err := own.fetchCommits(ctx, nil); snapshot.ReasonOf(err) == snapshot.Authorization {
 		return fmt.Errorf("no group is visible: %w, or turn %s_DISCOVER_GROUPS off", err, s.cluster.cfg.Prefix)
 	}
 	return nil
@@ -150,7 +150,7 @@ func (s *groupSource) confirm(ctx context.Context, doubted []*group) {
 	asking.SetLimit(maxGroupCalls / 4)
 	for _, g := range doubted {
 		asking.Go(func() error {
-			commits, err := g.fetchCommits(ctx)
+			commits, err := g.fetchCommits(ctx, nil)
 			g.noteConfirmation(len(commits) > 0, err)
 			return nil
 		})
