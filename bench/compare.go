@@ -30,7 +30,7 @@ func (b *bench) compare(ctx context.Context) error {
 }
 
 func (b *bench) printResults(results []*result, requestsTitle string) {
-	b.header("Exporter", "CPU ms", "Peak MiB", "Scrape ms", "Round ms", "Series", "Gzip KiB", requestsTitle, "Right lags", "Rounds")
+	b.header("Exporter", "CPU ms", "Peak MiB", "Of it mapped", "Scrape ms", "Round ms", "Series", "Gzip KiB", requestsTitle, "Right lags", "Rounds")
 	for _, r := range results {
 		if r.err != nil {
 			b.row(r.process.name, fmt.Sprintf("failed: %q", r.err))
@@ -43,8 +43,12 @@ func (b *bench) printResults(results []*result, requestsTitle string) {
 		if r.pace != inBackground && median(r.requests) > 0 {
 			requests = median(r.requests)
 		}
-		b.row(r.process.name, r.cpuPerRound(b.interval), r.peak, median(r.latencies), round, r.series, r.bytes>>10, requests,
-			fmt.Sprintf("%d of %d", r.right, b.shape.size()), r.rounds(b.interval))
+		right := fmt.Sprintf("%d of %d", r.right, b.shape.size())
+		if r.late > 0 {
+			right += fmt.Sprintf(", %d a round late", r.late)
+		}
+		b.row(r.process.name, r.cpuPerRound(b.interval), r.peak, r.mapped, median(r.latencies), round, r.series, r.bytes>>10, requests,
+			right, r.rounds(b.interval))
 	}
 	fmt.Fprintf(b.out, "\nCPU is the mean for a round and its scrape; other times and requests are medians. Each exporter was scraped %d times after "+
 		"a warm-up, which for a peer is one scrape: kminion keeps each for 120 s, which is %d at an interval of 15 s.\n\n", b.rounds, sweep)

@@ -14,6 +14,8 @@ const (
 	sweep = 8
 	// warmUpGap is the most that lag-exporter leaves between its first three rounds.
 	warmUpGap = 3 * time.Second
+	// longestWait is when lag-exporter ends a round. What it reads after that joins the next snapshot.
+	longestWait = 2 * time.Second
 )
 
 // result is what is measured of one contender.
@@ -25,9 +27,11 @@ type result struct {
 	first, last           mark
 	latencies, roundTimes []time.Duration
 	requests              []int
-	peak                  float64
+	peak, mapped          float64
 	series, bytes         int
 	served, right         int
+	// late counts the lags that were right only one round later.
+	late int
 }
 
 // mark is the CPU time used up to a scrape. For lag-exporter, its time is that of the snapshot.
@@ -133,7 +137,16 @@ func (b *bench) turn(ctx context.Context, r *result, cycle int, requests func() 
 		r.series++
 	}
 	held, err := r.usage()
-	r.peak, r.bytes = held.peak, s.bytes
+	r.peak, r.mapped, r.bytes = held.peak, held.mapped, s.bytes
+	if err != nil || r.right == b.shape.size() || took < longestWait {
+		return err
+	}
+	// The round ended before its reads did, and rightly carried the older pairs.
+	if s, err = b.nextSnapshot(ctx, r, readAfter); err == nil {
+		inTime := r.right
+		r.served, r.right = b.load.check(s, r.names)
+		r.late = r.right - inTime
+	}
 	return err
 }
 

@@ -131,7 +131,11 @@ func (p *process) settle(ctx context.Context, limit time.Duration) error {
 }
 
 // usage is what a process holds. Memory is in MiB.
-type usage struct{ resident, peak, threads, descriptors float64 }
+type usage struct {
+	resident, peak, threads, descriptors float64
+	// mapped is the resident part of its program files, which the kernel can drop and replicas share.
+	mapped float64
+}
 
 func (p *process) usage() (usage, error) {
 	proc, err := procfs.NewProc(p.pid)
@@ -141,6 +145,8 @@ func (p *process) usage() (usage, error) {
 	status, statusErr := proc.NewStatus()
 	stat, statErr := proc.Stat()
 	descriptors, err := proc.FileDescriptorsLen()
-	return usage{float64(status.VmRSS) / mebibyte, float64(status.VmHWM) / mebibyte, float64(stat.NumThreads), float64(descriptors)},
-		errors.Join(statusErr, statErr, err)
+	return usage{
+		resident: float64(status.VmRSS) / mebibyte, peak: float64(status.VmHWM) / mebibyte, mapped: float64(status.RssFile) / mebibyte,
+		threads: float64(stat.NumThreads), descriptors: float64(descriptors),
+	}, errors.Join(statusErr, statErr, err)
 }
