@@ -1,15 +1,9 @@
 package report
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
-	"fmt"
 	"io"
 	"math"
-	"strconv"
 	"time"
-	"unicode/utf16"
 
 	"lag-exporter/internal/metrics"
 	"lag-exporter/snapshot"
@@ -66,7 +60,18 @@ type (
 		Topology   string          `json:"topology,omitempty"`
 		Supervisor *supervisorJSON `json:"supervisor,omitempty"`
 		Via        string          `json:"positions_from"`
-		figuresJSON
+
+		Lag             *int64   `json:"lag_records,omitempty"`
+		LagSeconds      *float64 `json:"lag_seconds,omitempty"`
+		Stalled         *float64 `json:"stalled_seconds,omitempty"`
+		Headroom        *float64 `json:"headroom_seconds,omitempty"`
+		Lost            int64    `json:"lost_records,omitzero"`
+		Ahead           int64    `json:"ahead_records,omitzero"`
+		LowerBound      bool     `json:"lag_seconds_is_lower_bound,omitzero"`
+		Unverified      bool     `json:"lag_is_unverified,omitzero"`
+		HeadroomUnknown bool     `json:"headroom_is_unknown,omitzero"`
+		Error           string   `json:"error,omitempty"`
+
 		Skipped        int64      `json:"skipped_records,omitzero"`
 		Retention      float64    `json:"retention_seconds,omitzero"`
 		RetentionBytes int64      `json:"retention_bytes,omitzero"`
@@ -84,36 +89,6 @@ type (
 		Unreachable     int       `json:"unreachable_tasks"`
 		Cached          int       `json:"cached_tasks"`
 		PublishingSince time.Time `json:"publishing_since,omitzero"`
-	}
-	// figuresJSON is what a topic and a partition have in common.
-	figuresJSON struct {
-		Lag             *int64   `json:"lag_records,omitempty"`
-		LagSeconds      *float64 `json:"lag_seconds,omitempty"`
-		Stalled         *float64 `json:"stalled_seconds,omitempty"`
-		Headroom        *float64 `json:"headroom_seconds,omitempty"`
-		Lost            int64    `json:"lost_records,omitzero"`
-		Ahead           int64    `json:"ahead_records,omitzero"`
-		LowerBound      bool     `json:"lag_seconds_is_lower_bound,omitzero"`
-		Unverified      bool     `json:"lag_is_unverified,omitzero"`
-		HeadroomUnknown bool     `json:"headroom_is_unknown,omitzero"`
-		Error           string   `json:"error,omitempty"`
-	}
-	partitionJSON struct {
-		Partition string `json:"partition"`
-		State     string `json:"state"`
-		Condition string `json:"condition"`
-		figuresJSON
-		Position     *int64    `json:"position,omitempty"`
-		Replay       *int64    `json:"replay_position,omitempty"`
-		Start        *int64    `json:"start,omitempty"`
-		End          *int64    `json:"end,omitempty"`
-		Sequence     string    `json:"sequence,omitempty"`
-		PositionAt   time.Time `json:"position_at,omitzero"`
-		EndAt        time.Time `json:"end_at,omitzero"`
-		BoundRecords *int64    `json:"at_most_lag_records,omitempty"`
-		BoundSeconds *float64  `json:"at_most_lag_seconds,omitempty"`
-		Holder       string    `json:"holder,omitempty"`
-		Leader       *int64    `json:"leader,omitempty"`
 	}
 )
 
@@ -140,82 +115,24 @@ type JSONOptions struct {
 // WriteJSON streams the report, a line for each row and each partition, so that memory does not grow with their number.
 func (r *Report) WriteJSON(to io.Writer, options JSONOptions) error {
 	rows, events := r.Pick(options.Filter)
-	out := &jsonStream{Writer: bufio.NewWriterSize(to, 32<<10)}
-	out.encoder = json.NewEncoder(&out.value)
-	out.write("", r.headJSON(options.Version, len(rows), events), "}")
-	out.text(`,"consumers":[`)
+	out := newJSONStream(to)
+	out.open(r.headJSON(options.Version, len(rows), events))
+	out.raw(`,"consumers":[`)
 	for i := 0; i < len(rows) && out.err == nil; i++ {
-		out.write(separator(i), rowJSONOf(rows[i]), "}")
+		out.item(i)
+		out.open(rowJSONOf(rows[i]))
 		if partitions := rows[i].Topic.Partitions; options.Partitions {
-			out.text(`,"partitions":[`)
+			out.raw(`,"partitions":[`)
 			for i := range partitions {
-				out.write(separator(i), partitionJSONOf(&partitions[i], r.Snapshot), "")
+				out.item(i)
+				writePartition(out, &partitions[i], r.Snapshot)
 			}
-			out.text("]")
+			out.raw("]")
 		}
-		out.text("}")
+		out.raw("}")
 	}
-	if out.text("]}\n"); out.err != nil {
-		return out.err
-	}
-	return out.Flush()
-}
-
-func separator(index int) string {
-	if index == 0 {
-		return "\n"
-	}
-	return ",\n"
-}
-
-// jsonStream keeps its first error.
-type jsonStream struct {
-	*bufio.Writer
-	encoder *json.Encoder
-	value   bytes.Buffer
-	err     error
-}
-
-func (s *jsonStream) text(text string) {
-	if s.err == nil {
-		_, s.err = s.WriteString(text)
-	}
-}
-
-// write leaves off the value's closing text, so that more fields can follow.
-func (s *jsonStream) write(before string, value any, closing string) {
-	if s.text(before); s.err != nil {
-		return
-	}
-	s.value.Reset()
-	if s.err = s.encoder.Encode(value); s.err == nil {
-		_, s.err = s.Write(printable(s.value.Bytes()[:s.value.Len()-len(closing+"\n")]))
-	}
-}
-
-// IndentedJSON is for documents that are small enough to hold whole.
-func IndentedJSON(value any) ([]byte, error) {
-	text, err := json.MarshalIndent(value, "", "  ")
-	return append(printable(text), '\n'), err
-}
-
-// printable escapes the characters that JSON allows in a string but a terminal obeys.
-func printable(encoded []byte) []byte {
-	unsafe := func(r rune) bool { return r >= 0x7f && !strconv.IsGraphic(r) }
-	if !bytes.ContainsFunc(encoded, unsafe) {
-		return encoded
-	}
-	var escaped []byte
-	for _, r := range string(encoded) {
-		if !unsafe(r) {
-			escaped = append(escaped, string(r)...)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped
+	out.raw("]}\n")
+	return out.flush()
 }
 
 func (r *Report) headJSON(version string, matched int, events []snapshot.Event) reportJSON {
@@ -245,10 +162,9 @@ func rowJSONOf(row Row) rowJSON {
 	out := rowJSON{
 		Identity: IdentityOf(c.ConsumerID, t.Name), Verdict: meaning.Name, Level: meaning.Level, Why: row.Why, Next: meaning.Next,
 		State: c.State, Named: c.Named, Members: when(c.Members, c.HasMembers), Datasource: c.Datasource, Topology: c.Topology, Via: t.Via.String(),
-		figuresJSON: figuresJSON{
-			when(t.Lag, t.HasLag), when(t.MaxLagSeconds.Get()), when(t.Stalled.Get()), when(t.Headroom.Get()), t.Lost, t.Ahead,
-			t.LowerBounds > 0, t.Unverified > 0, t.HeadroomUnknown+t.Unknown > 0, Cause(t.Problem),
-		},
+		Lag: when(t.Lag, t.HasLag), LagSeconds: when(t.MaxLagSeconds.Get()), Stalled: when(t.Stalled.Get()), Headroom: when(t.Headroom.Get()),
+		Lost: t.Lost, Ahead: t.Ahead, LowerBound: t.LowerBounds > 0, Unverified: t.Unverified > 0,
+		HeadroomUnknown: t.HeadroomUnknown+t.Unknown > 0, Error: Cause(t.Problem),
 		Skipped: t.Skipped, Retention: t.Retention.Time.Seconds(), RetentionBytes: t.Retention.Bytes,
 		Fresh: t.Fresh, Stale: t.Stale, Unknown: t.Unknown, Trend: make([]*float32, len(t.Trend)),
 	}
@@ -266,29 +182,43 @@ func rowJSONOf(row Row) rowJSON {
 	return out
 }
 
-func partitionJSONOf(p *snapshot.Partition, snap *snapshot.Snapshot) partitionJSON {
-	known := func(n int64) *int64 { return when(n, n >= 0) }
-	bound, _ := BoundOf(p, snap)
-	out := partitionJSON{
-		Partition: p.Label(), State: p.State.String(), Condition: ConditionOf(p).String(),
-		figuresJSON: figuresJSON{
-			LagSeconds: when(p.LagSeconds.Get()), Stalled: when(p.Stalled.Get()), Headroom: when(p.Headroom.Get()),
-			LowerBound: p.Marks.Has(snapshot.LowerBound), Unverified: p.Marks.Has(snapshot.Unverified),
-			HeadroomUnknown: p.Marks.Has(snapshot.HeadroomUnknown) || p.State == snapshot.Unknown, Error: Cause(p.Problem),
-		},
-		Position: known(p.Position), Replay: known(p.Replay), Start: known(p.Start), End: known(p.End),
-		BoundRecords: known(bound.Records), BoundSeconds: when(bound.Seconds.Get()), Holder: Holder(p), Leader: known(int64(p.Leader)),
-	}
+// writePartition goes field by field, since reflection took most of the time of a large reply.
+func writePartition(out *jsonStream, p *snapshot.Partition, snap *snapshot.Snapshot) {
+	var lag, lost, ahead int64 = snapshot.NoOffset, 0, 0
 	if p.HasOffsets() {
-		out.Lag, out.Lost, out.Ahead = new(p.Lag()), p.Lost(), p.Ahead()
+		lag, lost, ahead = p.Lag(), p.Lost(), p.Ahead()
 	}
+	out.raw(`{"partition":`)
+	out.quote(p.Label())
+	out.text("state", p.State.String())
+	out.text("condition", ConditionOf(p).String())
+	out.atLeast(0, "lag_records", lag)
+	out.seconds("lag_seconds", p.LagSeconds)
+	out.seconds("stalled_seconds", p.Stalled)
+	out.seconds("headroom_seconds", p.Headroom)
+	out.atLeast(1, "lost_records", lost)
+	out.atLeast(1, "ahead_records", ahead)
+	out.flag("lag_seconds_is_lower_bound", p.Marks.Has(snapshot.LowerBound))
+	out.flag("lag_is_unverified", p.Marks.Has(snapshot.Unverified))
+	out.flag("headroom_is_unknown", p.Marks.Has(snapshot.HeadroomUnknown) || p.State == snapshot.Unknown)
+	out.text("error", Cause(p.Problem))
+	out.atLeast(0, "position", p.Position)
+	out.atLeast(0, "replay_position", p.Replay)
+	out.atLeast(0, "start", p.Start)
+	out.atLeast(0, "end", p.End)
 	if p.Shard != nil {
-		out.Sequence = p.Shard.Sequence
+		out.text("sequence", p.Shard.Sequence)
 	}
 	if p.PositionAt != 0 {
-		out.PositionAt, out.EndAt = stamp(p.PositionAt.Time()), stamp(p.EndAt.Time())
+		out.instant("position_at", p.PositionAt)
+		out.instant("end_at", p.EndAt)
 	}
-	return out
+	bound, _ := BoundOf(p, snap)
+	out.atLeast(0, "at_most_lag_records", bound.Records)
+	out.seconds("at_most_lag_seconds", bound.Seconds)
+	out.text("holder", Holder(p))
+	out.atLeast(0, "leader", int64(p.Leader))
+	out.raw("}")
 }
 
 func when[T any](value T, known bool) *T {

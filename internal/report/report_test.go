@@ -85,6 +85,10 @@ func TestJSON(t *testing.T) {
 	s := scenes.New(noon())
 	s.Supervisor("orders", 3).Every(3, 0, scenes.Behind(50, time.Minute)).Every(3, 1, scenes.Silent(6*time.Minute, errors.New("hung\x1b"))).
 		Every(3, 2, scenes.Unread(snapshot.ErrNoPosition))
+	rare := s.Group("rare", "orders", 4).Every(4, 0, scenes.Behind(50, 1500*time.Millisecond), scenes.Lost(7)).Every(4, 1, scenes.Behind(-3, 0)).Partitions
+	rare[2].Marks, rare[2].Holder = snapshot.LowerBound|snapshot.Unverified|snapshot.HeadroomUnknown, &snapshot.Holder{Name: "<\"é\x7f\u202e\xff"}
+	scenes.Unread(nil)(&rare[3], 0)
+	rare[3].State, rare[3].Shard, rare[3].Leader, rare[3].LagSeconds = snapshot.Fresh, &snapshot.Shard{ID: "shardId-1", Sequence: "49"}, -1, .001
 	odd := s.Group("a\xff\u009b\U000e0001</script>", "", 0)
 	odd.Problem, odd.Retention = errors.New("refused"), snapshot.Retention{}
 	for i := range odd.Trend {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzhttp"
+	"github.com/klauspost/compress/gzip"
 
 	"lag-exporter/internal/config"
 	"lag-exporter/internal/metrics"
@@ -34,7 +35,8 @@ const longestQuery = 8 << 10
 
 // handle adds what the page and the JSON share. An error from serve is a bad query, and nothing has been written.
 func (s *site) handle(serve func(http.ResponseWriter, url.Values) error) http.Handler {
-	return gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	compressed, _ := gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed)) // Only a level that does not exist fails.
+	return compressed(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", s.policy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")

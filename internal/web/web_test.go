@@ -184,9 +184,11 @@ func BenchmarkReplies(b *testing.B) {
 			b.Run(fmt.Sprintf("%dx%d/%s", size[0], size[1], reply[0]), func(b *testing.B) {
 				b.ReportAllocs()
 				var out discard
+				request := httptest.NewRequest(http.MethodGet, reply[1], nil)
+				request.Header.Set("Accept-Encoding", "gzip")
 				for b.Loop() {
 					out = discard{}
-					site.ServeHTTP(&out, httptest.NewRequest(http.MethodGet, reply[1], nil))
+					site.ServeHTTP(&out, request)
 				}
 				b.ReportMetric(float64(out.size)/1000, "kB/reply")
 			})
