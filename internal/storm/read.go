@@ -202,6 +202,9 @@ func inParallel[In, Out any](ctx context.Context, items []In, do func(context.Co
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(requestsAtOnce)
 	for i, item := range items {
+		if ctx.Err() != nil {
+			return results, cmp.Or(group.Wait(), errNoAnswer)
+		}
 		group.Go(func() (err error) {
 			results[i], err = do(ctx, item)
 			return err

@@ -114,9 +114,9 @@ func (s *spoutSource) listRoot(ctx context.Context, session *session, root locat
 		if sp.cluster = s.clusterOf(sp.name); !s.covers(sp) {
 			return nil, nil
 		}
-		// A spout that may not be read is listed, so that its reads say so.
+		// A spout whose nodes are forbidden or too large is listed, so that its reads say so and the others go on.
 		nodes, err := sp.partitionNodes(ctx, session)
-		if len(nodes) == 0 && snapshot.ReasonOf(err) != snapshot.Authorization {
+		if len(nodes) == 0 && snapshot.ReasonOf(err) != snapshot.Authorization && !errors.Is(err, errTooLarge) {
 			return nil, err
 		}
 		if known := s.spouts[sp.name]; known != nil && known.location == sp.location {

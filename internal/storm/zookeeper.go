@@ -21,8 +21,9 @@ const (
 	connectTimeout = 3 * time.Second
 	// sessionTimeout also ends a connection that has been silent for two thirds of it.
 	sessionTimeout = 9 * time.Second
-	maxReplySize   = 16 << 20
 )
+
+var errNoAnswer = snapshot.Faultf(snapshot.Timeout, "no answer in time")
 
 // zooKeeper reads nodes, and has no way to write one.
 //
@@ -44,7 +45,8 @@ type session struct {
 	conn     *zk.Conn
 	password string
 	lifetime context.Context
-	end      context.CancelFunc
+	// end takes a fault as its cause, or nil.
+	end context.CancelCauseFunc
 }
 
 func newZooKeeper(cfg config.Storm) *zooKeeper {
@@ -98,19 +100,19 @@ func (z *zooKeeper) dial(server, password string) (*session, error) {
 		return nil, err
 	}
 	s := &session{password: password}
-	s.lifetime, s.end = context.WithCancel(z.lifetime)
+	s.lifetime, s.end = context.WithCancelCause(z.lifetime)
 	s.conn, _, err = zk.Connect([]string{socket.RemoteAddr().String()}, z.sessionTimeout,
 		zk.WithDialer(func(string, string, time.Duration) (net.Conn, error) {
-			return &checkedConn{Conn: socket}, s.lifetime.Err()
+			return newCheckedConn(socket, s.end), s.lifetime.Err()
 		}),
 		zk.WithEventCallback(func(event zk.Event) {
 			if event.State == zk.StateDisconnected {
-				s.end()
+				s.end(nil)
 			}
 		}),
-		zk.WithLogger(log.New(io.Discard, "", 0)), zk.WithMaxBufferSize(maxReplySize), zk.WithMaxConnBufferSize(64<<10))
+		zk.WithLogger(log.New(io.Discard, "", 0)), zk.WithMaxConnBufferSize(64<<10))
 	if err != nil {
-		s.end()
+		s.end(nil)
 		return nil, errors.Join(err, socket.Close())
 	}
 	context.AfterFunc(s.lifetime, func() {
@@ -126,7 +128,7 @@ func (z *zooKeeper) dial(server, password string) (*session, error) {
 		return true, err
 	})
 	if err != nil && snapshot.ReasonOf(err) != snapshot.Authorization {
-		s.end()
+		s.end(nil)
 		return nil, err
 	}
 	return s, nil
@@ -138,24 +140,8 @@ func (z *zooKeeper) renewIfRotated(s *session, err error) {
 		return
 	}
 	if password, err := z.password(); err == nil && password != s.password {
-		s.end()
+		s.end(nil)
 	}
-}
-
-// checkedConn refuses a greeting that is not ZooKeeper's. The library would take "HTTP" for a length, and allocate it.
-type checkedConn struct {
-	net.Conn
-	greeted bool
-}
-
-func (c *checkedConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if n > 0 && !c.greeted {
-		if c.greeted = true; p[0] != 0 {
-			return 0, errors.ErrUnsupported
-		}
-	}
-	return n, err
 }
 
 // children lists a node. One that does not exist has none, and exists is then false.
@@ -208,11 +194,13 @@ func call[T any](ctx context.Context, s *session, request func() (T, error)) (no
 	}
 	select {
 	case <-ctx.Done():
-		return none, snapshot.Faultf(snapshot.Timeout, "no answer in time")
+		return none, errNoAnswer
 	case r := <-replies:
 		switch {
 		case r.err == nil, errors.Is(r.err, zk.ErrNoNode):
 			return r.value, r.err
+		case errors.Is(r.err, zk.ErrNothing):
+			return none, errTooLarge
 		case errors.Is(r.err, zk.ErrNoAuth):
 			return none, snapshot.Faultf(snapshot.Authorization, "its ACL forbids that; a wrong LAG_STORM_ZOOKEEPER_PASSWORD looks the same")
 		case errors.Is(r.err, zk.ErrAuthFailed):
@@ -221,6 +209,9 @@ func call[T any](ctx context.Context, s *session, request func() (T, error)) (no
 			return none, r.err
 		}
 	case <-s.lifetime.Done():
+	}
+	if fault, ok := errors.AsType[*snapshot.Fault](context.Cause(s.lifetime)); ok {
+		return none, fault
 	}
 	return none, snapshot.Faultf(snapshot.Unreachable, "the connection ended: the server is down or silent, has no quorum, or is not a plaintext ZooKeeper")
 }

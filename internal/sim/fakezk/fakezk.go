@@ -32,6 +32,7 @@ type Server struct {
 	conns       map[net.Conn]bool
 	fault       Fault
 	before      func(path string)
+	garble      func(frame []byte) []byte
 	unsupported int
 }
 
@@ -110,6 +111,9 @@ func (s *Server) Protect(root, digest string) { s.locked(func() { s.digests[root
 // Before sets a function that runs before each read is answered. It may change the nodes.
 func (s *Server) Before(do func(path string)) { s.locked(func() { s.before = do }) }
 
+// Garble sets a function that gives what to send in the place of each reply, the greeting too. A frame starts with its length.
+func (s *Server) Garble(change func(frame []byte) []byte) { s.locked(func() { s.garble = change }) }
+
 // SetFault applies to open connections and new ones.
 func (s *Server) SetFault(fault Fault) {
 	s.locked(func() {
@@ -162,7 +166,13 @@ func (s *Server) serve(conn net.Conn) {
 			// The protocol's version, the timeout that was asked for, a session id and its password.
 			reply = appendText(order.AppendUint64(append(make([]byte, 4), request[12:16]...), 1), strings.Repeat("p", 16))
 		}
-		if _, err := conn.Write(appendText(nil, string(reply))); err != nil {
+		frame := appendText(nil, string(reply))
+		s.locked(func() {
+			if s.garble != nil {
+				frame = s.garble(frame)
+			}
+		})
+		if _, err := conn.Write(frame); err != nil {
 			return
 		}
 	}
