@@ -89,6 +89,10 @@ func (c *Config) validate() error {
 	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
 		return fmt.Errorf("LAG_LISTEN: %q is not host:port or :port", c.Listen)
 	}
+	// Its library would read all of it. Other faults in it concern only serving, which reports them.
+	if _, err := ReadText(c.WebConfigFile); errors.Is(err, errTooLarge) {
+		return fmt.Errorf("LAG_WEB_CONFIG_FILE: %w", err)
+	}
 	for name, filter := range map[string]Pattern{"LAG_TOPICS_INCLUDE": c.TopicsInclude, "LAG_TOPICS_EXCLUDE": c.TopicsExclude} {
 		if filter.looksLikeList() {
 			return fmt.Errorf("%s: a topic cannot have a comma; this is one regular expression, so write a|b", name)

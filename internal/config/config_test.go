@@ -101,7 +101,8 @@ func TestTheDocsPageListsEverySetting(t *testing.T) {
 		"- Lists take commas, with or without spaces. A filter is one regular expression, such as `orders|audit-.*`, and matches whole names.\n" +
 		"  A consumer that a setting names is covered whatever the consumer filters say.\n" +
 		"- Spaces around a value are dropped, and an empty value is the same as none.\n" +
-		"- Each secret has a `_FILE` form: a file of one line and up to 1 MiB, which may be rotated without a restart.\n" +
+		"- Each secret has a `_FILE` form: a file of one line, which may be rotated without a restart.\n" +
+		"- A file that a `_FILE` setting names may hold up to 1 MiB.\n" +
 		"- A bad value or an unknown `LAG_` variable stops the start with status 2. The variables that Kubernetes injects for a Service are not errors.\n" +
 		"- Each name in `LAG_KAFKA_CLUSTERS` takes the `LAG_KAFKA_` settings under its own prefix: `eu-1` is set by `LAG_KAFKA_EU_1_BROKERS` and so on.\n\n" +
 		"| Variable | Default | Meaning |\n|---|---|---|\n")

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -178,6 +179,8 @@ func (s Secret) check(name, file string) error {
 
 const maxFileSize = 1 << 20
 
+var errTooLarge = errors.New("is larger than 1 MiB")
+
 // ReadText reads a settings file of up to 1 MiB, in UTF-8 or, given a byte order mark, UTF-16.
 func ReadText(path string) (string, error) {
 	file, err := os.Open(path)
@@ -190,7 +193,7 @@ func ReadText(path string) (string, error) {
 		return "", err
 	}
 	if len(text) > maxFileSize {
-		return "", fmt.Errorf("%s is larger than 1 MiB", path)
+		return "", fmt.Errorf("%s %w", path, errTooLarge)
 	}
 	return string(text), nil
 }
