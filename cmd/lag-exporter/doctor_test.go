@@ -133,6 +133,13 @@ func TestDoctorNamesCommonMistakes(t *testing.T) {
 			d.Submit(fakedruid.Spec{ID: "orders", Topic: "orders", Bootstrap: k.Bootstrap()}).StartTask(fakedruid.Partitions(10, 20)).Backdate(time.Hour).SetUnreachable(true)
 			return variables{"LAG_DRUID_URL": d.URL}
 		}, "fail tasks", "peon ports"},
+		"a hung replica": {func(t *testing.T) variables {
+			k, _ := startKafka(t, plain)
+			d := startDruid(t, fakedruid.Options{})
+			task := d.Submit(fakedruid.Spec{ID: "orders", Topic: "orders", Bootstrap: k.Bootstrap()}).StartTask(fakedruid.Partitions(10, 20)).Backdate(time.Hour)
+			task.Replica().Backdate(time.Hour).SetFrozen(true)
+			return variables{"LAG_DRUID_URL": d.URL, "LAG_INTERVAL": "15s"} // Silence is judged in seconds, not rounds.
+		}, "fail tasks", "no answer from 1 task"},
 	}
 	// These mostly wait, so more of them run at once than t.Parallel would allow.
 	var running errgroup.Group

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"lag-exporter/internal/config"
 	"lag-exporter/internal/golden"
@@ -58,7 +62,9 @@ type result struct {
 // execute allows a minute, for an overloaded machine. A later --wait overrides that.
 func execute(ctx context.Context, env variables, args ...string) result {
 	var stdout, stderr strings.Builder
-	settings := func() (*config.Config, error) { return config.From(with(env, "LAG_INTERVAL", "300ms")) }
+	settings := func() (*config.Config, error) {
+		return config.From(with(env, "LAG_INTERVAL", cmp.Or(env["LAG_INTERVAL"], "300ms")))
+	}
 	c := commands()[slices.IndexFunc(commands(), func(c command) bool { return c.name == args[0] })]
 	status := c.run(ctx, append([]string{"--wait", "1m"}, args[1:]...), &invocation{stdout: &stdout, stderr: &stderr, settings: settings})
 	return result{status, stdout.String(), stderr.String()}
@@ -155,4 +161,16 @@ func TestStatus(t *testing.T) {
 	expect(t, env, "status nobody", exitBadInput, "none of the 2 consumers")
 	k.StopAll()
 	expect(t, env, "status", 1, "Blind", "Kafka default is down")
+}
+
+func TestStatusWaitsToTellAnAbortedTransactionFromLag(t *testing.T) {
+	t.Parallel()
+	k, env := startKafka(t, fakekafka.Options{})
+	producer, err := k.NewClient(kgo.TransactionalID("once"))
+	must(t, err)
+	defer producer.Close()
+	must(t, k.CreateTopic("refunds", 1), k.Commit("audit", "refunds", 0), producer.BeginTransaction())
+	old := &kgo.Record{Topic: "refunds", Timestamp: time.Now().Add(-time.Hour)}
+	must(t, producer.ProduceSync(t.Context(), old).FirstErr(), producer.EndTransaction(t.Context(), kgo.TryAbort))
+	expect(t, with(env, "LAG_KAFKA_GROUPS", "audit"), "status audit", 0, "Keeping up group audit on default refunds 0")
 }

@@ -36,7 +36,7 @@ func status(ctx context.Context, in *invocation, watch time.Duration, top int) (
 	started := time.Now()
 	in.wait += duration(watch)
 	snap, err := in.watch(ctx, cfg, func(snap *snapshot.Snapshot) bool {
-		return time.Since(started) >= watch && report.Settled(snap) && (snap.Round >= 2*report.SettledRound || agesAreKnown(snap))
+		return time.Since(started) >= watch && report.Judged(snap)
 	})
 	if err != nil {
 		return 0, err
@@ -55,12 +55,6 @@ func status(ctx context.Context, in *invocation, watch time.Duration, top int) (
 		return 1, err
 	}
 	return 0, err
-}
-
-func agesAreKnown(snap *snapshot.Snapshot) bool {
-	return !slices.ContainsFunc(snap.Consumers, func(c snapshot.Consumer) bool {
-		return slices.ContainsFunc(c.Topics, func(t snapshot.Topic) bool { return t.LowerBounds > 0 })
-	})
 }
 
 // narrow keeps the consumers whose names hold any of parts, so that the headline and the exit status are about them.

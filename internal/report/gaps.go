@@ -41,9 +41,6 @@ func Gaps(snap *snapshot.Snapshot) []Gap {
 	return gaps
 }
 
-// SettledRound is the round by which a healthy consumer has been found and read.
-const SettledRound = 4
-
 // MayPass is false for a problem that only a change of settings or rights will end.
 func MayPass(problem error) bool {
 	switch snapshot.ReasonOf(problem) {
@@ -85,29 +82,4 @@ func Filters(cfg *config.Config) (names []string) {
 		add(cluster.Prefix+"_DISCOVER_GROUPS", !bool(cluster.DiscoverGroups))
 	}
 	return names
-}
-
-// Settled reports whether every upstream and every consumer has been read, or has failed for a reason that is known.
-func Settled(snap *snapshot.Snapshot) bool {
-	if snap.Round < SettledRound {
-		return false
-	}
-	for _, u := range snap.Upstreams {
-		if snapshot.ReasonOf(u.Problem) == snapshot.Starting || u.Problem == nil && u.Unlisted != nil && snap.Round < 2*SettledRound {
-			return false
-		}
-	}
-	for i := range snap.Consumers {
-		c := &snap.Consumers[i]
-		for i := range c.Topics {
-			problem := c.Topics[i].Problem
-			_, failed := errors.AsType[*snapshot.Fault](problem)
-			certain := c.Missing || c.Source == snapshot.SourceGroup && errors.Is(problem, snapshot.ErrNoPosition)
-			// Any other problem may only be a call that is still under way, which gets as long again.
-			if problem != nil && !failed && !certain && snap.Round < 2*SettledRound {
-				return false
-			}
-		}
-	}
-	return true
 }
