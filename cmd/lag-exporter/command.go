@@ -6,16 +6,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
 
 	"lag-exporter/internal/config"
-	"lag-exporter/internal/exporter"
 	"lag-exporter/internal/report"
-	"lag-exporter/snapshot"
 )
 
 // command is one of the commands that read the upstreams for a few rounds, answer, and exit.
@@ -43,12 +40,8 @@ type invocation struct {
 	names          []string
 }
 
-const (
-	// defaultWait leaves time to hang up within the 20 s that the commands promise.
-	defaultWait = 18 * time.Second
-	// commandInterval is quick enough for a person, and leaves a cluster of thousands of tasks time to answer.
-	commandInterval = 2 * time.Second
-)
+// defaultWait leaves time to hang up within the 20 s that the commands promise.
+const defaultWait = 18 * time.Second
 
 func (c command) run(ctx context.Context, args []string, in *invocation) int {
 	in.wait = duration(defaultWait)
@@ -118,45 +111,11 @@ func (in *invocation) printJSON(value any) error {
 	return err
 }
 
-// open makes an exporter for a few quick rounds. It covers every shard, since a command may be run in any replica.
-func (in *invocation) open(cfg *config.Config) (*exporter.Exporter, error) {
-	quick := *cfg
-	quick.Interval, quick.Shard, quick.Shards = min(cfg.Interval, commandInterval), 0, 1
-	log := slog.New(slog.DiscardHandler) // The answer names every problem.
-	if cfg.LogLevel <= slog.LevelDebug {
-		log = exporter.NewLog(cfg, in.stderr)
+// noteFilters says which settings kept consumers or topics out of an answer that would otherwise seem to cover all.
+func (in *invocation) noteFilters(cfg *config.Config) {
+	if filters := report.Filters(cfg); len(filters) > 0 && len(in.names) == 0 {
+		fmt.Fprintf(in.stderr, "note: this covers only what %s let through\n", strings.Join(filters, " and "))
 	}
-	return exporter.New(&quick, log)
-}
-
-var errInterrupted = errors.New("interrupted")
-
-// watch runs rounds until a snapshot is enough or the wait is over, and returns the last one.
-func (in *invocation) watch(ctx context.Context, cfg *config.Config, enough func(*snapshot.Snapshot) bool) (*snapshot.Snapshot, error) {
-	e, err := in.open(cfg)
-	if err != nil {
-		return nil, err
-	}
-	defer e.Close()
-	return rounds(ctx, e, time.Duration(in.wait), enough)
-}
-
-func rounds(ctx context.Context, e *exporter.Exporter, wait time.Duration, enough func(*snapshot.Snapshot) bool) (*snapshot.Snapshot, error) {
-	running, stop := context.WithTimeout(ctx, wait)
-	defer stop()
-	var last *snapshot.Snapshot
-	e.Run(running, func(snap *snapshot.Snapshot) {
-		if last = snap; enough(snap) {
-			stop()
-		}
-	})
-	switch {
-	case ctx.Err() != nil:
-		return nil, errInterrupted
-	case last == nil:
-		return nil, fmt.Errorf("no round ended within %s; raise --wait", wait)
-	}
-	return last, nil
 }
 
 // duration is a flag that takes Go's form (1.5h) and Prometheus's (2d), in any letter case and with spaces.

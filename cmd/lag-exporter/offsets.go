@@ -111,10 +111,3 @@ func (in *invocation) deliver(saved *backup.Backup, folder string) error {
 	_, err := in.stdout.Write(saved.Consumers[0].Body())
 	return err
 }
-
-// noteFilters says which settings kept consumers or topics out of an answer that would otherwise seem to cover all.
-func (in *invocation) noteFilters(cfg *config.Config) {
-	if filters := report.Filters(cfg); len(filters) > 0 && len(in.names) == 0 {
-		fmt.Fprintf(in.stderr, "note: this covers only what %s let through\n", strings.Join(filters, " and "))
-	}
-}

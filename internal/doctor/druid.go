@@ -1,11 +1,11 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"net"
 	"slices"
 
+	"lag-exporter/internal/config"
 	"lag-exporter/internal/report"
 	"lag-exporter/snapshot"
 )
@@ -14,8 +14,7 @@ func (w *walk) druid(ctx context.Context) {
 	addresses, _ := w.cfg.Druid.Addresses() // Loading the settings has checked them.
 	var all []endpoint
 	for _, address := range addresses {
-		port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
-		all = append(all, endpoint{address: net.JoinHostPort(address.Hostname(), port), tryTLS: address.Scheme == "https"})
+		all = append(all, endpoint{address: net.JoinHostPort(address.Hostname(), config.Port(address)), tryTLS: address.Scheme == "https"})
 	}
 	open := w.reach(probe(ctx, all), "LAG_DRUID_URL")
 	if len(open) == 0 || !w.druidTLS(ctx, open) {
@@ -88,12 +87,4 @@ func (w *walk) tasks(answering int) {
 	if !silent && !starting {
 		w.pass("tasks", "%s read directly", report.Count(answering, "task"))
 	}
-}
-
-func (w *walk) zooKeeper(ctx context.Context) {
-	if len(w.reach(probe(ctx, endpoints(w.cfg.Storm.Zookeeper, false)), "LAG_STORM_ZOOKEEPER")) == 0 ||
-		w.failsFor("auth", "Set LAG_STORM_ZOOKEEPER_USERNAME and _PASSWORD to a digest user that may read the spouts' nodes.", snapshot.Authentication, snapshot.Authorization) {
-		return
-	}
-	w.answers("API", "Check that LAG_STORM_ZOOKEEPER names the client ports of an ensemble that has a quorum.")
 }

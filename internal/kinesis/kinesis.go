@@ -88,7 +88,7 @@ func placeOf(endpoint string) (string, error) {
 	if match := awsHost.FindStringSubmatch(host); match != nil {
 		return match[1], nil
 	}
-	return net.JoinHostPort(host, cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])), nil
+	return net.JoinHostPort(host, config.Port(parsed)), nil
 }
 
 func newClient(cfg config.Kinesis) (*kinesis.Client, error) {

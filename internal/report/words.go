@@ -107,3 +107,21 @@ func Cause(err error) string {
 	}
 	return Text(err.Error())
 }
+
+// Describe puts an event into a sentence.
+func Describe(event snapshot.Event) string {
+	var parts []string
+	if event.Topic != "" {
+		parts = append(parts, strings.TrimSuffix(event.Topic+", partition "+event.Partition, ", partition "))
+	}
+	if event.From != "" || event.To != "" {
+		parts = append(parts, event.From+" → "+event.To)
+	}
+	if event.Task != "" {
+		parts = append(parts, event.Task)
+	}
+	if event.Detail != "" {
+		parts = append(parts, event.Detail)
+	}
+	return Text(strings.Join(parts, "; "))
+}
