@@ -108,8 +108,11 @@ func awaitsCalls(snap *snapshot.Snapshot) bool {
 		if underWay(t.Problem) && !certain {
 			return true
 		}
+		// Most clusters have an abandoned group, whose markers are not worth a round: it pages nobody either way.
+		active := (&evidence{Topic: t, consumer: c}).active()
 		for i := range t.Partitions {
-			if p := &t.Partitions[i]; p.State == snapshot.Fresh && p.Position != snapshot.NoOffset && unconfirmed(p, snap) {
+			p := &t.Partitions[i]
+			if p.State == snapshot.Fresh && p.Position != snapshot.NoOffset && (unconfirmed(p) || active && mayBeMarkers(p, snap)) {
 				return true
 			}
 		}
@@ -122,11 +125,13 @@ func underWay(problem error) bool {
 	return problem != nil && !failed
 }
 
-// unconfirmed reports whether a fresh reading may yet prove to be lost, ahead, or behind only transaction markers.
-func unconfirmed(p *snapshot.Partition, snap *snapshot.Snapshot) bool {
-	if p.Start == snapshot.NoOffset || underWay(p.Problem) {
-		return true
-	}
+// unconfirmed reports whether a fresh reading may yet prove to be lost or ahead.
+func unconfirmed(p *snapshot.Partition) bool {
+	return p.Start == snapshot.NoOffset || underWay(p.Problem)
+}
+
+// mayBeMarkers reports whether a late partition may yet prove to be behind only transaction markers.
+func mayBeMarkers(p *snapshot.Partition, snap *snapshot.Snapshot) bool {
 	// Markers are looked for once a position has stood for three intervals, and show in the round after.
 	unchecked := snap.Round <= SettledRound || !exceeds(p.Stalled, snap.Interval*7/2)
 	return unchecked && p.Stalled > 0 && ConditionOf(p) == IsLate && p.Lag() <= largestMarkerGap

@@ -51,6 +51,10 @@ func TestTheRoundInWhichACommandKnows(t *testing.T) {
 		"late by what may be a marker": {5, 5, func(s scene, a actor) {
 			a.All(scenes.Behind(1, time.Hour), scenes.Still(time.Duration(s.Round-1)*s.Interval))
 		}},
+		"the same with no member": {2, 4, func(s scene, _ actor) {
+			g := s.Group("job", "orders", 1).All(scenes.Behind(1, time.Hour), scenes.Still(time.Duration(s.Round-1)*s.Interval))
+			g.Members, g.Consumed = 0, 0
+		}},
 		"no log start":      {8, 8, func(_ scene, a actor) { first(a).Start = snapshot.NoOffset }},
 		"no second end":     {8, 8, func(_ scene, a actor) { first(a).Problem = errors.New("waiting for a second end") }},
 		"a partial listing": {8, 8, func(s scene, _ actor) { s.Upstreams[0].Unlisted = errors.New("not yet") }},
