@@ -1,9 +1,11 @@
 package storm
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -84,4 +86,24 @@ func TestLengthsThatLie(t *testing.T) {
 			}
 		})
 	}
+}
+
+func FuzzFrames(f *testing.F) {
+	greeting := "\x00\x00\x00\x14" + strings.Repeat("\x01", greetingHead-word) + "\x00\x00\x00\x00"
+	f.Add([]byte(greeting + "\x00\x00\x00\x14\x00\x00\x00\x01" + strings.Repeat("\x00", replyHead)))
+	f.Add([]byte(greeting + "\x01\x00\x00\x01" + strings.Repeat("\x00", replyHead+word)))
+	f.Add([]byte("HTTP/1.1 400 Bad Request"))
+	f.Fuzz(func(t *testing.T, sent []byte) {
+		conn := &checkedConn{in: bufio.NewReader(bytes.NewReader(sent)), refuse: func(error) {}}
+		conn.asked.Store(1, opGetData)
+		conn.asked.Store(2, opGetChildren2)
+		passed, _ := io.ReadAll(conn)
+		for len(passed) >= word {
+			size := wordAt(passed, 0)
+			if size < replyHead || size > maxReplySize {
+				t.Fatalf("the library is given a length of %d", size)
+			}
+			passed = passed[min(word+size, len(passed)):]
+		}
+	})
 }
