@@ -62,10 +62,7 @@ func load() (*Config, error) {
 	if err := process(prefix, &c); err != nil {
 		return nil, err
 	}
-	if err := rejectUnknown(c.KafkaClusters); err != nil {
-		return nil, err
-	}
-	for _, check := range []func() error{c.validate, c.loadClusters, c.Druid.validate, c.validateStorm, c.Kinesis.validate} {
+	for _, check := range []func() error{c.checkClusterNames, c.rejectUnknown, c.validate, c.loadClusters, c.Druid.validate, c.validateStorm, c.Kinesis.validate} {
 		if err := check(); err != nil {
 			return nil, err
 		}

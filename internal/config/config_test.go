@@ -48,6 +48,7 @@ func TestABadSettingIsNamedInOneLine(t *testing.T) {
 		"LAG_TOPICS_EXCLUDE=a)|(b":  "LAG_TOPICS_EXCLUDE: error parsing regexp",
 		"LAG_TOPICS_EXCLUDE=a.*,b":  "LAG_TOPICS_EXCLUDE: a topic cannot have a comma",
 		"LAG_TOPICS_EXCLUDE=(\nb":   "LAG_TOPICS_EXCLUDE: error parsing regexp",
+		"LAG_KAFKA_CLUSTERS=eu\nus": `LAG_KAFKA_CLUSTERS: "eu\nus" is not a name`,
 		"LAG_INTERVALL=1s":          `"LAG_INTERVALL" is not a setting; the nearest is LAG_INTERVAL`,
 		"lag_detail=lag":            `"lag_detail" is not a setting; the nearest is LAG_DETAIL`,
 		"LAG_PORT=9000":             `"LAG_PORT" is not a setting`,

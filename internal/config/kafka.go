@@ -45,9 +45,6 @@ func (c *Config) loadClusters() error {
 		return fmt.Errorf("%s is set, but LAG_KAFKA_BROKERS is not; it never applies to brokers found in a Druid spec", name)
 	}
 	for _, name := range c.KafkaClusters {
-		if !clusterName.MatchString(name) {
-			return fmt.Errorf("LAG_KAFKA_CLUSTERS: %q is not a name of letters, digits, dots, dashes and underscores", name)
-		}
 		cluster := Kafka{Name: name, Prefix: clusterPrefix(name)}
 		if err := process(cluster.Prefix, &cluster); err != nil {
 			return err
@@ -66,6 +63,16 @@ func (c *Config) loadClusters() error {
 }
 
 var clusterName = regexp.MustCompile(`^[\w.-]+$`)
+
+// checkClusterNames comes before anything makes variable names of them.
+func (c *Config) checkClusterNames() error {
+	for _, name := range c.KafkaClusters {
+		if !clusterName.MatchString(name) {
+			return fmt.Errorf("LAG_KAFKA_CLUSTERS: %q is not a name of letters, digits, dots, dashes and underscores", name)
+		}
+	}
+	return nil
+}
 
 // firstSet names a variable that means nothing without brokers, if one is set.
 func (k *Kafka) firstSet() string {

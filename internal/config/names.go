@@ -71,9 +71,9 @@ func trimEnvironment() error {
 // serviceLink matches the NAME=value pairs that Kubernetes injects for a Service.
 var serviceLink = regexp.MustCompile(`^\w*(_SERVICE_HOST=|_SERVICE_PORT(_\w+)?=|_PORT=(tcp|udp|sctp)://|_PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=)`)
 
-func rejectUnknown(clusters []string) error {
+func (c *Config) rejectUnknown() error {
 	settings := Settings()
-	for _, cluster := range clusters {
+	for _, cluster := range c.KafkaClusters {
 		settings = append(settings, settingsOf(clusterPrefix(cluster), &Kafka{})...)
 	}
 	var unknown []string
