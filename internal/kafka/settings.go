@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"strings"
@@ -63,6 +64,9 @@ func (c *cluster) loadSettings() error {
 	return nil
 }
 
+// mostSummed is how much of a certificate, key or revocation list is watched for a change.
+const mostSummed = 16 << 20
+
 func readSettings(cfg config.Kafka) (*settings, error) {
 	p := properties{}
 	if cfg.PropertiesFile != "" {
@@ -100,8 +104,9 @@ func readSettings(cfg config.Kafka) (*settings, error) {
 	sum := sha256.New()
 	for _, key := range []string{"ssl.ca.location", "ssl.certificate.location", "ssl.key.location", "ssl.keystore.location", "ssl.crl.location"} {
 		// What cannot be read is a directory or "probe", or else librdkafka says what is wrong with it.
-		if content, err := os.ReadFile(p[key]); err == nil {
-			sum.Write(content)
+		if file, err := os.Open(p[key]); err == nil {
+			_, _ = io.CopyN(sum, file, mostSummed)
+			file.Close()
 		}
 	}
 	return &settings{properties: p, files: [sha256.Size]byte(sum.Sum(nil))}, nil
