@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -22,8 +21,6 @@ const (
 	maxReply   = 8 << 20
 	maxList    = 64 << 20
 	maxHistory = 1 << 30
-	// maxValue is for one row, or a status, which is held whole while it is decoded.
-	maxValue = 16 << 20
 )
 
 // client is the only way to Druid, and can only GET. No error of its own quotes a reply, since a reply may be a spec.
@@ -59,11 +56,6 @@ type request struct {
 	// anonymous withholds the credentials.
 	anonymous bool
 	decode    func(*json.Decoder) error
-}
-
-// into decodes a whole reply as one value.
-func into(value any) func(*json.Decoder) error {
-	return func(d *json.Decoder) error { return d.Decode(value) }
 }
 
 // errAbsent is Druid's own word that a supervisor or task does not exist. A proxy's 404 is not.
@@ -157,9 +149,6 @@ func (c *client) refusal(r request, resp *http.Response) error {
 		code, http.StatusText(code))
 }
 
-// errShape is for JSON that parses and is not what was asked for.
-var errShape = errors.New("the reply is JSON, but not what Druid sends")
-
 func decodeBody(ctx context.Context, r request, resp *http.Response) error {
 	var err error = &http.MaxBytesError{Limit: r.limit}
 	if resp.ContentLength <= r.limit {
@@ -183,74 +172,4 @@ func decodeBody(ctx context.Context, r request, resp *http.Response) error {
 		return snapshot.Faultf(snapshot.BadReply, "the reply is not JSON")
 	}
 	return &snapshot.Fault{Reason: snapshot.BadReply, Err: errShape}
-}
-
-// decodeAll reads to the end, which also lets the connection be used again.
-func decodeAll(body io.Reader, decode func(*json.Decoder) error) error {
-	bounded := &valueLimit{body: body}
-	decoder := json.NewDecoder(bounded)
-	bounded.decoder = decoder
-	if err := decode(decoder); err != nil {
-		return err
-	}
-	switch _, err := decoder.Token(); {
-	case errors.Is(err, io.EOF):
-		return nil
-	case err != nil:
-		return err
-	}
-	return errShape
-}
-
-// valueLimit fails once the decoder has read maxValue bytes beyond the last value that it finished.
-type valueLimit struct {
-	body    io.Reader
-	decoder *json.Decoder
-	read    int64
-}
-
-func (l *valueLimit) Read(p []byte) (int, error) {
-	if l.read-l.decoder.InputOffset() > maxValue {
-		return 0, &http.MaxBytesError{Limit: maxValue}
-	}
-	n, err := l.body.Read(p)
-	l.read += int64(n)
-	return n, err
-}
-
-// within calls next for each member of the array or object that opens with the given bracket.
-func within(d *json.Decoder, bracket json.Delim, next func() error) error {
-	if token, err := d.Token(); err != nil {
-		return err
-	} else if token != bracket {
-		return errShape
-	}
-	for d.More() {
-		if err := next(); err != nil {
-			return err
-		}
-	}
-	_, err := d.Token()
-	return err
-}
-
-// rows decodes an array one element at a time.
-func rows[T any](use func(*T) error) func(*json.Decoder) error {
-	return func(d *json.Decoder) error {
-		return within(d, '[', func() error {
-			var row T
-			if err := d.Decode(&row); err != nil {
-				return err
-			}
-			return use(&row)
-		})
-	}
-}
-
-// at prefixes an error with who was asked.
-func at(who string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", who, err)
 }

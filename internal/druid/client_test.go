@@ -3,6 +3,7 @@ package druid_test
 import (
 	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"lag-exporter/collector"
 	"lag-exporter/internal/config"
 	"lag-exporter/internal/druid"
 	"lag-exporter/internal/sim/fakedruid"
@@ -123,7 +125,7 @@ func TestTLS(t *testing.T) {
 	wantFault(t, drive(t, plain, cfg).round().err, snapshot.TLS, "does not speak TLS")
 
 	cfg.CAFile = cert.KeyFile
-	if _, err := druid.TLSConfig(cfg); !strings.Contains(fmt.Sprint(err), "LAG_DRUID_CA_FILE") {
+	if _, err := druid.New(cfg, collector.Scope{}, time.Second, namedStreams(), slog.Default()); !strings.Contains(fmt.Sprint(err), "LAG_DRUID_CA_FILE") {
 		t.Errorf("a key as the authority gave %v", err)
 	}
 }

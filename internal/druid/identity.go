@@ -28,12 +28,12 @@ func loadIdentity(cfg config.Druid) (*identity, error) {
 	if err != nil {
 		return nil, fmt.Errorf("LAG_DRUID_PASSWORD_FILE: %w", err)
 	}
-	tlsConfig, err := TLSConfig(cfg)
+	tlsConfig, err := loadTLS(cfg)
 	return &identity{password, tlsConfig}, err
 }
 
-// TLSConfig reads the authorities and the client certificate. It leaves ServerName to the caller.
-func TLSConfig(cfg config.Druid) (*tls.Config, error) {
+// loadTLS reads the authorities and the client certificate. It leaves ServerName to the caller.
+func loadTLS(cfg config.Druid) (*tls.Config, error) {
 	tlsConfig := &tls.Config{}
 	if cfg.CAFile != "" {
 		authorities, err := config.ReadText(cfg.CAFile)

@@ -3,7 +3,7 @@ package druid
 import (
 	"context"
 	"encoding/json"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -16,19 +16,17 @@ import (
 // its offsets are handed over as they arrive.
 const sideWait = 300 * time.Millisecond
 
-var errNoAddress = errors.New("the Overlord knows no address for it")
-
 func (t *task) get(ctx context.Context, path string, decode func(*json.Decoder) error) error {
 	s := t.supervisor
 	s.mu.Lock()
 	chat := t.chat
 	s.mu.Unlock()
 	if chat.url == "" {
-		return at("task "+t.id, errNoAddress)
+		return fmt.Errorf("task %s: the Overlord knows no address for it", t.id)
 	}
 	_, err := s.source.client.get(ctx, request{url: chat.url + path, limit: maxReply, task: t.id, anonymous: chat.anonymous, decode: decode})
 	if err != nil {
-		return at("task "+t.id+" at "+chat.host, err)
+		return fmt.Errorf("task %s at %s: %w", t.id, chat.host, err)
 	}
 	return nil
 }

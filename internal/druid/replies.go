@@ -10,13 +10,6 @@ import (
 	"time"
 )
 
-func require(holds bool) error {
-	if holds {
-		return nil
-	}
-	return errShape
-}
-
 // condition is a supervisor's state, as both the list and the status give it.
 type condition struct {
 	State   string

@@ -50,17 +50,22 @@ func (s *supervisor) lookAtStore(ctx context.Context) (offsets, error) {
 	if cachesTask || s.hasTasks() || spec.feed != s.listedFeed || asked.Add(-report.cacheAge()).Before(s.lastActive) {
 		return nil, nil
 	}
-	stored := offsets{}
-	for key, end := range payload.LatestOffsets {
-		lag, known := payload.MinimumLag[key]
-		p, valid := spec.partitionOf(key)
+	s.stored = report.positions(&spec.feed)
+	return s.stored, nil
+}
+
+// positions are those from which Druid worked out its lag.
+func (s *status) positions(of *feed) offsets {
+	found := offsets{}
+	for key, end := range s.Payload.LatestOffsets {
+		lag, known := s.Payload.MinimumLag[key]
+		p, valid := of.partitionOf(key)
 		// Druid takes "nothing stored" as 0, and old versions print the lowest int for a lag that they do not know.
 		if known && valid && lag != math.MinInt32 && end >= 0 && end-lag > 0 {
-			stored[p] = offset{number: end - lag}
+			found[p] = offset{number: end - lag}
 		}
 	}
-	s.stored = stored
-	return stored, nil
+	return found
 }
 
 // readCache stands in for the tasks that have never answered. The cache keeps a silent task's offsets and stamps them
