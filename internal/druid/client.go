@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -60,6 +61,9 @@ type request struct {
 
 // errAbsent is Druid's own word that a supervisor or task does not exist. A proxy's 404 is not.
 var errAbsent = errors.New("it does not exist")
+
+// absence matches the words of Druid's check of rights, and those for a supervisor that goes just after that check.
+var absence = regexp.MustCompile(`Cannot find any |^\{"error":"\[.*\] does not exist"\}`)
 
 // errRedirect comes with the header of a 307.
 var errRedirect = errors.New("HTTP 307, a redirect that is not to a leading Overlord")
@@ -134,13 +138,15 @@ func (c *client) refusal(r request, resp *http.Response) error {
 		return snapshot.Faultf(snapshot.Authorization, "HTTP 403; give the user in LAG_DRUID_USERNAME READ on the DATASOURCE")
 	case r.task != "" && (code == http.StatusBadRequest || code == http.StatusNotFound || code == http.StatusServiceUnavailable):
 		return snapshot.Faultf(snapshot.Unreachable, "HTTP %d, the task is starting or has ended", code)
-	case (code == http.StatusBadRequest || code == http.StatusNotFound) && bytes.Contains(opening, []byte("Cannot find any ")):
+	case (code == http.StatusBadRequest || code == http.StatusNotFound) && absence.Match(opening):
 		return &snapshot.Fault{Reason: snapshot.BadReply, Err: errAbsent}
 	case code == http.StatusServiceUnavailable:
 		return snapshot.Faultf(snapshot.Unreachable, "HTTP 503, no Overlord is leading or a proxy cannot reach it")
 	case code == http.StatusBadGateway || code == http.StatusGatewayTimeout:
 		return snapshot.Faultf(snapshot.Unreachable, "HTTP %d, the Router or a proxy cannot reach the Overlord", code)
-	case code >= http.StatusInternalServerError:
+	case code == http.StatusTooManyRequests:
+		return snapshot.Faultf(snapshot.Unreachable, "HTTP 429, Druid or a proxy is turning requests away; see druid.server.http.enableRequestLimit and numThreads")
+	case code >= http.StatusInternalServerError || r.task != "":
 		return snapshot.Faultf(snapshot.BadReply, "HTTP %d %s", code, http.StatusText(code))
 	case code == http.StatusBadRequest && bytes.Contains(opening, []byte("HTTPS")):
 		return snapshot.Faultf(snapshot.TLS, "the port expects TLS; use https in LAG_DRUID_URL")

@@ -213,6 +213,20 @@ func TestBadRepliesAreNamedAndNeverQuoted(t *testing.T) {
 	}
 }
 
+func TestOnlyAWrongURLIsBlamedOnTheSetting(t *testing.T) {
+	d := start(t)
+	submit(d, "clicks").StartTask(offsets{"0": 1})
+	d.untilUp()
+	d.answer("/offsets/current", replying(405, "text/html", ""))
+	if got := fmt.Sprint(d.round().of("clicks").errors); !strings.Contains(got, "HTTP 405") || strings.Contains(got, "LAG_DRUID_URL") {
+		t.Errorf("a task's refusal gave %s", got)
+	}
+	d.answer("/supervisor", replying(429, "text/html", "Too Many Requests"))
+	wantFault(t, d.round().err, snapshot.Unreachable, "enableRequestLimit")
+	d.answer("/supervisor", replying(405, "text/html", ""))
+	wantFault(t, d.round().err, snapshot.BadReply, "LAG_DRUID_URL must lead")
+}
+
 func TestEndlessReplyIsRefused(t *testing.T) {
 	d := start(t)
 	d.answer("/supervisor", func(w http.ResponseWriter, _ *http.Request) {

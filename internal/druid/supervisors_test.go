@@ -173,6 +173,21 @@ func TestOnlyItsOwnStatusRemovesASupervisor(t *testing.T) {
 	d.untilListed()
 }
 
+func TestSupervisorThatGoesDuringACallIsNoError(t *testing.T) {
+	d := start(t)
+	s := submit(d, "clicks")
+	d.untilListed("clicks")
+	// This is the reply when it goes after Druid has checked the caller's rights.
+	d.answer("clicks/status", replying(404, "application/json", `{"error":"[clicks] does not exist"}`))
+	s.Terminate()
+	d.until("it to go", func(v view) bool {
+		if v.Problem != nil {
+			t.Fatal(v.Problem)
+		}
+		return len(v.consumers) == 0
+	})
+}
+
 func TestNamedSupervisor(t *testing.T) {
 	t.Parallel()
 	d := drive(t, startFake(t, fakedruid.Options{}), config.Druid{Supervisors: config.List{"clicks"}})
