@@ -73,6 +73,28 @@ func TestFrozenTaskAgesOnlyItsOwnPartitions(t *testing.T) {
 	w.awaitFreshLag(515)
 }
 
+func TestBackfillIsNotMeasuredAgainstTheEndOfTheTopic(t *testing.T) {
+	var backfill *fakedruid.Supervisor
+	w := startWhole(t, func(w *whole) {
+		backfill = w.druid.Submit(fakedruid.Spec{ID: "backfill", Topic: "clicks", Bootstrap: w.kafka.Bootstrap(), BoundedAt: offsets{"0": 20}})
+		backfill.StartTask(offsets{"0": 20})
+	})
+	w.Await("an unknown lag, with the reason", func(s *snapshot.Snapshot) bool {
+		topic := exportertest.Topic(s, "backfill", "clicks")
+		if topic != nil && topic.HasLag {
+			t.Fatalf("a lag of %d", topic.Lag)
+		}
+		return topic != nil && topic.Problem != nil && strings.Contains(topic.Problem.Error(), "boundedStreamConfig")
+	})
+	if scrape := w.Scrape(); !strings.Contains(scrape, `stream_druid_supervisor_healthy{source="druid",consumer="backfill"`) {
+		t.Errorf("its health is not in:\n%s", scrape)
+	}
+	backfill.Tasks()[0].Finish()
+	backfill.SetState("COMPLETED", "COMPLETED")
+	w.Await("it to go", func(s *snapshot.Snapshot) bool { return len(s.Consumers) == 1 })
+	w.awaitFreshLag(30)
+}
+
 func TestDruidDownAtStartAndLater(t *testing.T) {
 	w := startWhole(t, func(w *whole) { w.druid.SetDown(w.druid.URL, true) })
 	for range 2 {

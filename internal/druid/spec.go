@@ -20,6 +20,9 @@ const (
 	kinesis = "kinesis"
 )
 
+// leastFetchPeriod is what Druid uses where a spec asks for less.
+const leastFetchPeriod = 5 * time.Second
+
 // feed is what a spec says to read. Tasks of two specs have comparable offsets only if their feeds are equal.
 type feed struct {
 	kind string
@@ -34,6 +37,8 @@ type spec struct {
 	feed
 	datasource           string
 	suspended, plaintext bool
+	// bounded says that it stops at set offsets, so the end of the stream is no measure of it.
+	bounded bool
 	// fetchPeriod is how often the supervisor refreshes its cache.
 	fetchPeriod, completionTimeout time.Duration
 }
@@ -45,6 +50,7 @@ type ingestionSpec struct {
 	IOConfig   *struct {
 		Topic, TopicPattern, Stream, Endpoint, CompletionTimeout string
 		ConsumerProperties                                       map[string]any
+		BoundedStreamConfig                                      *struct{}
 	}
 	TuningConfig struct{ OffsetFetchPeriod string }
 }
@@ -74,8 +80,8 @@ func (s *spec) UnmarshalJSON(data []byte) error {
 	if io == nil {
 		return errShape
 	}
-	s.datasource, s.suspended = inner.DataSchema.DataSource, whole.Suspended
-	s.fetchPeriod = parsePeriod(inner.TuningConfig.OffsetFetchPeriod, 30*time.Second)
+	s.datasource, s.suspended, s.bounded = inner.DataSchema.DataSource, whole.Suspended, io.BoundedStreamConfig != nil
+	s.fetchPeriod = max(parsePeriod(inner.TuningConfig.OffsetFetchPeriod, 30*time.Second), leastFetchPeriod)
 	s.completionTimeout = parsePeriod(io.CompletionTimeout, 30*time.Minute)
 	if s.kind == kinesis {
 		s.topic, s.address = io.Stream, io.Endpoint

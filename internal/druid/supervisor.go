@@ -16,6 +16,7 @@ var (
 	errMissing = errors.New("there is no such supervisor in Druid, though LAG_DRUID_SUPERVISORS names it")
 	errUnread  = errors.New("the supervisor's spec has not been read yet")
 	errNoFeed  = errors.New("the supervisor reads neither Kafka nor Kinesis, though LAG_DRUID_SUPERVISORS names it")
+	errBounded = errors.New("the supervisor is a backfill that stops at the offsets in its boundedStreamConfig, so it has no lag")
 	errNoStore = errors.New("no task is running, and Druid does not reveal its stored position for Kinesis")
 )
 
@@ -140,7 +141,13 @@ func (s *supervisor) list(listing *collector.Listing, down error) (gone bool) {
 	default:
 		consumer.Topics = s.coveredTopics()
 		shown = shown || consumer.Topics == nil || len(consumer.Topics) > 0
-		if s.stream != nil {
+		switch {
+		case s.spec.bounded && s.State == "COMPLETED":
+			// Druid lists it until someone terminates it, and its partitions would be unknown for as long.
+			consumer.Topics, consumer.Problem = []string{}, errBounded
+		case s.spec.bounded:
+			consumer.Problem = errBounded
+		case s.stream != nil:
 			consumer.Targets, consumer.Problem = s.targets(down == nil)
 		}
 	}

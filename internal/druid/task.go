@@ -127,8 +127,13 @@ func (s *supervisor) updateTasks(p *pass, running []*taskRow) {
 		if t == nil {
 			t = s.addTask(p, row)
 		}
-		if t.location != row.Location || p.secure && strings.HasPrefix(t.chat.url, "http:") && !t.chat.anonymous {
-			t.location, t.chat = row.Location, s.source.client.chatAt(row.Location, row.ID, p.secure)
+		at := row.Location
+		if at.Host == "" {
+			// On Kubernetes, a new leader lists a running task without an address until it has looked the pod up.
+			at = t.location
+		}
+		if t.location != at || p.secure && strings.HasPrefix(t.chat.url, "http:") && !t.chat.anonymous {
+			t.location, t.chat = at, s.source.client.chatAt(at, row.ID, p.secure)
 		}
 		t.lastRound, t.listedAt = p.round, now
 	}

@@ -128,6 +128,20 @@ func TestTaskLeftOutOfTheListIsReadUntilItEnds(t *testing.T) {
 	d.untilAt("clicks", offsets{"clicks:0": 5})
 }
 
+func TestTaskKeepsItsAddressWhenTheOverlordLosesIt(t *testing.T) {
+	d := start(t)
+	task := submit(d, "clicks").StartTask(offsets{"0": 5})
+	task.SetStatus("NOT_STARTED")
+	task.SetUnlocated(true)
+	d.until("a starting task", func(v view) bool { return v.of("clicks").tasks().Starting == 1 })
+	d.silent("clicks")
+	task.SetStatus("READING")
+	task.SetUnlocated(false)
+	d.untilAt("clicks", offsets{"clicks:0": 5})
+	task.SetUnlocated(true)
+	d.always("the task to be read", func(v view) bool { return v.of("clicks").at(offsets{"clicks:0": 5}) })
+}
+
 func TestSlowTaskIsRead(t *testing.T) {
 	d := start(t)
 	task := submit(d, "clicks").StartTask(offsets{"0": 3})

@@ -99,6 +99,9 @@ func (s *Supervisor) specReply() object {
 	default:
 		return object{"type": s.spec.Type, "spec": object{"dataSource": s.spec.Datasource}, "suspended": s.suspended}
 	}
+	if s.spec.BoundedAt != nil {
+		io["boundedStreamConfig"] = object{"endSequenceNumbers": s.spec.BoundedAt}
+	}
 	inner := object{"dataSchema": object{"dataSource": s.spec.Datasource}, "ioConfig": io, "tuningConfig": object{"offsetFetchPeriod": "PT5S"}}
 	outer := object{"type": s.spec.Type, "spec": inner, "suspended": s.suspended}
 	maps.Copy(outer, inner)
@@ -183,9 +186,9 @@ func numbers(all positions) Offsets {
 }
 
 type location struct {
-	Host    string `json:"host"`
-	Port    int    `json:"port"`
-	TLSPort int    `json:"tlsPort"`
+	Host    any `json:"host"`
+	Port    int `json:"port"`
+	TLSPort int `json:"tlsPort"`
 }
 
 // taskRow is a struct, since thousands are encoded for each list.
@@ -213,6 +216,9 @@ func (t *Task) row() taskRow {
 	}
 	if c.options.TLS != nil && !c.options.PlainTasks {
 		row.Location.Port, row.Location.TLSPort = -1, c.taskPort
+	}
+	if t.unlocated {
+		row.Location = location{nil, -1, -1}
 	}
 	if t.outcome != "RUNNING" {
 		row.RunnerStatusCode, row.Duration = "NONE", t.ended.Sub(t.created).Milliseconds()

@@ -46,6 +46,8 @@ type Spec struct {
 	Properties map[string]any
 	// Endpoint is Kinesis's.
 	Endpoint string
+	// BoundedAt makes it a backfill that stops at those offsets, as Druid has after version 37.
+	BoundedAt Offsets
 	// Ends, if set, gives the supervisor's view of the end offsets. Otherwise it believes itself caught up.
 	// It must not call the cluster.
 	Ends func() Offsets

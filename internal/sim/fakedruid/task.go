@@ -30,6 +30,7 @@ type Task struct {
 	thawed        chan struct{}
 	unreachable   bool
 	unlisted      bool
+	unlocated     bool
 }
 
 // StartTask starts a task that is reading, and stands at start.
@@ -124,6 +125,9 @@ func (t *Task) SetUnreachable(unreachable bool) {
 
 // SetUnlisted leaves a running task out of the list of running tasks.
 func (t *Task) SetUnlisted(unlisted bool) { t.cluster.locked(func() { t.unlisted = unlisted }) }
+
+// SetUnlocated lists the task without an address, as when the Overlord cannot look its pod up.
+func (t *Task) SetUnlocated(unlocated bool) { t.cluster.locked(func() { t.unlocated = unlocated }) }
 
 // SetStatus sets NOT_STARTED (no handler yet: 503), STARTING (empty offsets), READING or PAUSED.
 func (t *Task) SetStatus(status string) { t.cluster.locked(func() { t.status = status }) }
