@@ -120,8 +120,8 @@ func signatures() []signature {
 			[]string{"Driver for sequence", "attempted to publish invalid metadata"}, "Driver for",
 		},
 		{snapshot.PublishConflict, "the stored position changed under a publishing task", []string{
-			"Inconsistency between stored metadata", "has already been updated by other tasks", "is ahead of the last committed",
-			"Aborting transaction!", "Transaction failure publishing segments",
+			"Inconsistency between stored metadata", "has already been updated by other tasks", "Inconsistent metadata state",
+			"The new start metadata", "Aborting transaction!", "Transaction failure publishing segments",
 		}, "Failed to publish"},
 		{
 			snapshot.OffsetUnavailable, "the offset to read is no longer available",
@@ -135,8 +135,12 @@ var (
 	partitionIn = regexp.MustCompile(`for partition ?\[(?:KafkaTopicPartition\{partition=(\d{1,10}), topic='([\w.-]{1,249})'|(\d{1,10}|shardId-\d{1,20})\])`)
 	// harmless matches what can be repeated of any other message: an exception's class, or words that are Druid's own.
 	harmless = regexp.MustCompile(`^(?:(?:java|org|com|io|software)\.[a-z0-9.]{1,100}\.[A-Z]\w{0,60}(?:Exception|Error|SE|AE)\b(?:: )?){1,3}` +
-		`|exited unsuccessfully with code ?\[\d{1,3}\]|failed to (?:return start time|return status|stop in a timely manner|set end offsets)` +
-		`|No task in (?:the corresponding )?pending completion taskGroup|DataSourceMetadata is updated while reset|Shutdown request from user`)
+		`|exited unsuccessfully with code ?\[\d{1,3}\]` +
+		`|[Ff]ailed to (?:return start time|return status|stop in a timely manner|set end offsets|respond to \[set end offsets\]|transition to publishing state)` +
+		`|No task in (?:the corresponding )?pending completion taskGroup|DataSourceMetadata is (?:updated|not found) while reset` +
+		`|Shutdown request from user|Killing task for graceful shutdown|hasn't been assigned to a worker` +
+		`|exception occurred while waiting for task|returned empty offsets after pause|checkpoints are not consistent` +
+		`|worker that this task was assigned disappeared|task disappeared on the worker|Peon did not report status`)
 )
 
 // classify repeats nothing of a message but numbers, names and known words: a task's error may quote its spec.

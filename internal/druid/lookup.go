@@ -143,7 +143,8 @@ func (s *supervisor) learnFrom(report *status) {
 	}
 	for _, row := range report.Payload.PublishingTasks {
 		if t := s.tasks[row.ID]; t != nil && !t.sawReading && !t.dated {
-			spent := max(s.spec.completionTimeout-time.Duration(row.RemainingSeconds)*time.Second, 0)
+			remaining := min(row.RemainingSeconds, int64(s.spec.completionTimeout/time.Second))
+			spent := s.spec.completionTimeout - time.Duration(remaining)*time.Second
 			t.status, t.dated, t.publishingSince = publishing, true, time.Now().Add(-spent)
 		}
 	}

@@ -80,7 +80,7 @@ type status struct {
 type cachedTask struct {
 	ID                              string
 	StartingOffsets, CurrentOffsets rawOffsets
-	RemainingSeconds                int32
+	RemainingSeconds                int64
 }
 
 // cacheAge is how long ago, on Druid's clock, the supervisor last fetched the ends.
