@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -54,6 +55,24 @@ func (s *supervisor) readSpec(ctx context.Context) {
 	for _, t := range tasks {
 		t.feed = cmp.Or(t.feed, &s.spec.feed)
 	}
+}
+
+// streamFor finds what a supervisor is measured against, and never guesses.
+func (s *Source) streamFor(ctx context.Context, id string, spec *spec) (stream collector.Stream, err error) {
+	switch cluster := s.routes.Cluster(id); {
+	case spec.kind == kinesis:
+		return s.streams.Kinesis(spec.address)
+	case cluster != "":
+		return s.streams.Named(cluster)
+	case spec.address == "":
+		err = errors.New("the spec does not reveal its brokers")
+	default:
+		stream, err = s.streams.Match(ctx, strings.Split(spec.address, ","), spec.plaintext)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; LAG_DRUID_KAFKA_CLUSTERS maps a supervisor to a configured cluster by hand", err)
+	}
+	return stream, nil
 }
 
 func (s *supervisor) adopt(read *spec, stream collector.Stream, unmatched error) {

@@ -2,16 +2,11 @@ package druid
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
-
-	"lag-exporter/collector"
 )
 
 // The types of supervisor that read a stream.
@@ -19,6 +14,8 @@ const (
 	kafka   = "kafka"
 	kinesis = "kinesis"
 )
+
+func isStream(kind string) bool { return kind == kafka || kind == kinesis }
 
 // leastFetchPeriod is what Druid uses where a spec asks for less.
 const leastFetchPeriod = 5 * time.Second
@@ -43,7 +40,7 @@ type spec struct {
 	fetchPeriod, completionTimeout time.Duration
 }
 
-func (s *spec) readsStream() bool { return s.kind == kafka || s.kind == kinesis }
+func (s *spec) readsStream() bool { return isStream(s.kind) }
 
 type ingestionSpec struct {
 	DataSchema struct{ DataSource string }
@@ -131,22 +128,4 @@ func property(properties map[string]any, name string) (value string, known bool)
 	}
 	value, known = given.(string)
 	return value, known || given == nil
-}
-
-// streamFor finds what a supervisor is measured against, and never guesses.
-func (s *Source) streamFor(ctx context.Context, id string, spec *spec) (stream collector.Stream, err error) {
-	switch cluster := s.routes.Cluster(id); {
-	case spec.kind == kinesis:
-		return s.streams.Kinesis(spec.address)
-	case cluster != "":
-		return s.streams.Named(cluster)
-	case spec.address == "":
-		err = errors.New("the spec does not reveal its brokers")
-	default:
-		stream, err = s.streams.Match(ctx, strings.Split(spec.address, ","), spec.plaintext)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w; LAG_DRUID_KAFKA_CLUSTERS maps a supervisor to a configured cluster by hand", err)
-	}
-	return stream, nil
 }

@@ -224,23 +224,3 @@ func (t *task) neverReached() bool { return !t.answered && t.err != nil }
 func (t *task) starting() bool { return !t.answered && time.Now().Before(t.startingBy) }
 
 func (t *task) reading() bool { return t.live() && t.err == nil && t.status != publishing }
-
-func (t *task) countIn(of *snapshot.Supervisor) {
-	silent := !t.askedAt.IsZero() && time.Since(t.askedAt) > 3*time.Second
-	switch {
-	case t.status == publishing:
-		of.Publishing++
-	case !t.viaCache && t.starting() || t.answered && t.err == nil && len(t.offsets) == 0:
-		of.Starting++
-	case t.err != nil || silent:
-		of.Unreachable++
-	default:
-		of.Reading++
-	}
-	if t.viaCache && !t.answered {
-		of.CachedTasks++
-	}
-	if since := t.publishingSince; !since.IsZero() && (of.PublishingSince.IsZero() || since.Before(of.PublishingSince)) {
-		of.PublishingSince = since
-	}
-}
