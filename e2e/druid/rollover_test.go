@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -138,12 +137,4 @@ func (c *cluster) rollovers(t *testing.T) {
 	if w.highestLag > arrived {
 		t.Errorf("a lag of %.0f is more than can have arrived while no task was reading", w.highestLag)
 	}
-}
-
-func byPartition(values ...int64) map[string]float64 {
-	keyed := map[string]float64{}
-	for partition, value := range values {
-		keyed[strconv.Itoa(partition)] = float64(value)
-	}
-	return keyed
 }

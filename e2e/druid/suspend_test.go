@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strconv"
 	"testing"
 
 	"lag-exporter/e2e/rig"
@@ -100,4 +101,12 @@ func (c *cluster) reset(t *testing.T, id string, body any, want map[string]int64
 		}
 		return nil
 	})
+}
+
+func byPartition(values ...int64) map[string]float64 {
+	keyed := map[string]float64{}
+	for partition, value := range values {
+		keyed[strconv.Itoa(partition)] = float64(value)
+	}
+	return keyed
 }
