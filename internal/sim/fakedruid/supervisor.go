@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // Offsets are keyed as Druid keys them: "0" for a topic, "topic:0" for a topic pattern.
@@ -62,6 +63,7 @@ type Supervisor struct {
 	cacheEmpty, cacheHeld bool
 	stored                positions
 	running               []*Task
+	lastCreated           time.Time
 }
 
 // Submit adds a running supervisor without tasks, or replaces the spec of the one with that id and leaves its tasks.

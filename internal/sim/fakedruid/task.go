@@ -53,10 +53,11 @@ func (s *Supervisor) startTask(start positions, group string, exclusive bool) *T
 		ID: fmt.Sprintf("%s_%08x", group, c.serial), cluster: c, supervisor: s, group: group, created: c.now(),
 		status: "READING", outcome: "RUNNING", start: start, current: start, sequences: []positions{start}, exclusive: exclusive,
 	}
-	// Druid's times end at the millisecond, and a successor must be the younger.
-	if n := len(s.running); n > 0 && t.created.Sub(s.running[n-1].created) < time.Millisecond {
-		t.created = s.running[n-1].created.Add(time.Millisecond)
+	// Druid's times end at the millisecond, and a task must be younger than all before it, those that have ended too.
+	if earliest := s.lastCreated.Add(time.Millisecond); t.created.Before(earliest) {
+		t.created = earliest
 	}
+	s.lastCreated = t.created
 	c.tasks[t.ID] = t
 	s.running = append(s.running, t)
 	return t
