@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 )
@@ -77,6 +79,29 @@ func TestLayoutAndVariables(t *testing.T) {
 		for _, use := range variable.FindAllSubmatch(content, -1) {
 			if !slices.Contains(board.Templating.List, struct{ Name string }{string(use[1])}) {
 				t.Errorf("%s: %s is not a variable", name, use[0])
+			}
+		}
+	}
+}
+
+// Grafana's $__rate_interval is at least four times a query's least step, and a rate needs two samples.
+func TestRatesHoldTwoOfTheSlowestScrapes(t *testing.T) {
+	const slowestScrape = time.Minute
+	for name, content := range rendered(t) {
+		var board struct {
+			Panels []struct {
+				Targets []struct{ Expr, Interval string }
+			}
+		}
+		if err := json.Unmarshal(content, &board); err != nil {
+			t.Fatal(err)
+		}
+		for _, panel := range board.Panels {
+			for _, target := range panel.Targets {
+				step, _ := time.ParseDuration(target.Interval)
+				if strings.Contains(target.Expr, "$__rate_interval") && 4*step < 2*slowestScrape {
+					t.Errorf("%s: a least step of %q is too short for %s", name, target.Interval, target.Expr)
+				}
 			}
 		}
 	}

@@ -19,6 +19,9 @@ type board = dashboard.DashboardBuilder //nolint:staticcheck // The SDK has depr
 
 const (
 	tag = "lag-exporter"
+	// minStep makes $__rate_interval two minutes or more, which holds two samples at the slowest scrape that the rules
+	// allow. Without it Grafana goes by the data source's scrape interval, 15 s unless set, and a rate can be empty.
+	minStep = "30s"
 	// deployment selects the exporter's own series.
 	deployment = `namespace=~"$namespace", job=~"$job"`
 	// byConsumer and byTopic merge the replicas, which each export every series.
@@ -112,7 +115,7 @@ func gauge(title, description, unit string, limit float64, expr string) *stat.Pa
 func graph(title, description, unit string, queries ...query) *timeseries.PanelBuilder {
 	var targets []cog.Builder[variants.Dataquery]
 	for i, q := range queries {
-		targets = append(targets, target(i, q).Range().LegendFormat(q.name))
+		targets = append(targets, target(i, q).Range().Interval(minStep).LegendFormat(q.name))
 	}
 	return timeseries.NewPanelBuilder().Title(title).Description(description).Datasource(datasource()).Span(8).Height(8).
 		Targets(targets).Unit(unit).Min(0).SpanNulls(common.BoolOrFloat64{Bool: new(false)}).

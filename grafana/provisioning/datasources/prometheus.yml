@@ -5,6 +5,3 @@ datasources:
     type: prometheus
     access: proxy
     url: http://localhost:9090
-    jsonData:
-      # Your scrape interval. Grafana derives the window of every rate from it.
-      timeInterval: 15s
