@@ -18,13 +18,13 @@ route:
         # One dead broker or Druid worker causes these for many consumers, and is the platform's to fix.
         - matchers: ['alertname=~"StreamConsumerReadingsStale|StreamDruidSupervisorUnhealthy"']
           group_by: [alertname, namespace, job, stream_cluster]
-        # An example of routing by owner.
-        - matchers: ['consumer=~"payments(-.*)?"']
-          receiver: payments-pager
+        # An example of routing by owner. It matches no likely name, so that it cannot take a page to an empty receiver.
+        - matchers: ['consumer=~"example-team(-.*)?"']
+          receiver: example-team-pager
 
     # The same owner's tickets.
-    - matchers: ['consumer=~"payments(-.*)?"']
-      receiver: payments-tickets
+    - matchers: ['consumer=~"example-team(-.*)?"']
+      receiver: example-team-tickets
 
 inhibit_rules:
   # When an upstream is down, what else is wrong with its consumers waits. Lost records never wait.
@@ -60,5 +60,5 @@ inhibit_rules:
 receivers:
   - name: pager
   - name: tickets
-  - name: payments-pager
-  - name: payments-tickets
+  - name: example-team-pager
+  - name: example-team-tickets

@@ -38,13 +38,14 @@ func TestAmtool(t *testing.T) {
 	config := rig.RepoPath("alerts", "alertmanager.yml")
 	run(t, "amtool", "check-config", config)
 	for labels, receiver := range map[string]string{
-		"severity=critical alertname=StreamConsumerStalled consumer=clicks":          "pager",
-		"severity=critical alertname=StreamExporterAbsent":                           "pager",
-		"severity=critical alertname=StreamConsumerStalled consumer=payments":        "payments-pager",
-		"severity=critical alertname=StreamConsumerLagging consumer=payments-eu":     "payments-pager",
-		"severity=critical alertname=StreamConsumerReadingsStale consumer=payments":  "pager",
-		"severity=warning alertname=StreamConsumerAbandoned consumer=clicks":         "tickets",
-		"severity=warning alertname=StreamConsumerTopicUnassigned consumer=payments": "payments-tickets",
+		"severity=critical alertname=StreamConsumerStalled consumer=clicks":              "pager",
+		"severity=critical alertname=StreamExporterAbsent":                               "pager",
+		"severity=critical alertname=StreamConsumerStalled consumer=payments":            "pager",
+		"severity=critical alertname=StreamConsumerStalled consumer=example-team":        "example-team-pager",
+		"severity=critical alertname=StreamConsumerLagging consumer=example-team-eu":     "example-team-pager",
+		"severity=critical alertname=StreamConsumerReadingsStale consumer=example-team":  "pager",
+		"severity=warning alertname=StreamConsumerAbandoned consumer=payments":           "tickets",
+		"severity=warning alertname=StreamConsumerTopicUnassigned consumer=example-team": "example-team-tickets",
 	} {
 		args := []string{"amtool", "config", "routes", "test", "--config.file=" + config, "--verify.receivers=" + receiver}
 		run(t, append(args, strings.Fields(labels)...)...)
