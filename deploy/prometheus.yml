@@ -1,6 +1,12 @@
-# Merge this into your prometheus.yml. As it stands, it runs from this folder.
+# A whole Prometheus configuration, or the parts to merge into yours.
 rule_files:
+  # Relative to this file, so change it when you merge. A pattern that matches nothing is no error.
   - ../alerts/rules/*.yml
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["localhost:9093"]
 
 scrape_configs:
   # Every replica and shard of one deployment belongs in this one job, so that the rules merge them.

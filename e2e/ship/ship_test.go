@@ -45,11 +45,7 @@ func TestRelease(t *testing.T) {
 	t.Run("ChartWithEverything", r.chartWithEverything)
 	t.Run("Sidecar", r.sidecar)
 	t.Run("Systemd", r.systemd)
-	t.Run("ScrapeConfig", func(t *testing.T) {
-		if output := runIn(t, string(r), "promtool", "check", "config", "deploy/prometheus.yml"); !strings.Contains(output, "pages.yml") {
-			t.Errorf("the rules were not loaded:\n%s", output)
-		}
-	})
+	t.Run("PrometheusConfig", r.prometheusConfig)
 }
 
 func (r release) contents(t *testing.T) {
@@ -104,6 +100,16 @@ func (r release) systemd(t *testing.T) {
 	result := rig.Run(t, rig.Command{Name: "systemd-analyze", Args: []string{"systemd-analyze", "verify", file}})
 	if result.ExitCode != 0 || strings.Contains(result.Stderr, "lag-exporter") {
 		t.Errorf("systemd-analyze exited with %d:\n%s", result.ExitCode, result.Stderr)
+	}
+}
+
+func (r release) prometheusConfig(t *testing.T) {
+	const file = "deploy/prometheus.yml"
+	if output := runIn(t, string(r), "promtool", "check", "config", file); !strings.Contains(output, "pages.yml") {
+		t.Errorf("the rules were not loaded:\n%s", output)
+	}
+	if config := decode[struct{ Alerting struct{ Alertmanagers []any } }](t, read(t, r.path(file)))[0]; len(config.Alerting.Alertmanagers) == 0 {
+		t.Error("the alerts go to no Alertmanager")
 	}
 }
 
