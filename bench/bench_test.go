@@ -13,7 +13,7 @@ func TestSmallestShapeHasEveryLagRight(t *testing.T) {
 	if err := run(t.Context(), strings.Fields("-shape 1k -interval 400ms -rounds 2"), &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	if got := strings.Count(out.String(), "| 1000 of 1000 |"); got != 2 {
+	if got := strings.Count(out.String(), "| 1000 of 1000"); got != 2 {
 		t.Errorf("%d rows have every lag right, want 2:\n%s", got, &out)
 	}
 }

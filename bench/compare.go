@@ -45,7 +45,7 @@ func (b *bench) printResults(results []*result, requestsTitle string) {
 		}
 		right := fmt.Sprintf("%d of %d", r.right, b.shape.size())
 		if r.late > 0 {
-			right += fmt.Sprintf(", %d a round late", r.late)
+			right += fmt.Sprintf(", %d late", r.late)
 		}
 		b.row(r.process.name, r.cpuPerRound(b.interval), r.peak, r.mapped, median(r.latencies), round, r.series, r.bytes>>10, requests,
 			right, r.rounds(b.interval))

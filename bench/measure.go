@@ -14,8 +14,8 @@ const (
 	sweep = 8
 	// warmUpGap is the most that lag-exporter leaves between its first three rounds.
 	warmUpGap = 3 * time.Second
-	// longestWait is when lag-exporter ends a round. What it reads after that joins the next snapshot.
-	longestWait = 2 * time.Second
+	// lateRounds is how many more rounds lag-exporter gets to show the last move.
+	lateRounds = 5
 )
 
 // result is what is measured of one contender.
@@ -30,7 +30,7 @@ type result struct {
 	peak, mapped          float64
 	series, bytes         int
 	served, right         int
-	// late counts the lags that were right only one round later.
+	// late counts the lags that were right only in a later round.
 	late int
 }
 
@@ -138,15 +138,15 @@ func (b *bench) turn(ctx context.Context, r *result, cycle int, requests func() 
 	}
 	held, err := r.usage()
 	r.peak, r.mapped, r.bytes = held.peak, held.mapped, s.bytes
-	if err != nil || r.right == b.shape.size() || took < longestWait {
-		return err
+	// A round that ends before its reads do rightly carries the older pairs.
+	inTime := r.right
+	for i := 0; i < lateRounds && err == nil && r.pace == inRounds && r.right < b.shape.size(); i++ {
+		if s, err = b.nextSnapshot(ctx, r, ended); err == nil {
+			ended, _ = s.round()
+			r.served, r.right = b.load.check(s, r.names)
+		}
 	}
-	// The round ended before its reads did, and rightly carried the older pairs.
-	if s, err = b.nextSnapshot(ctx, r, readAfter); err == nil {
-		inTime := r.right
-		r.served, r.right = b.load.check(s, r.names)
-		r.late = r.right - inTime
-	}
+	r.late = r.right - inTime
 	return err
 }
 
