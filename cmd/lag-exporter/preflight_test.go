@@ -37,3 +37,16 @@ func TestPreflightNeverPassesWhatItCannotSee(t *testing.T) {
 		})
 	}
 }
+
+func TestAHungTaskMayHoldAPositionInAnEmptiedPartition(t *testing.T) {
+	t.Parallel()
+	k, _ := startKafka(t, fakekafka.Options{})
+	d := startDruid(t, fakedruid.Options{})
+	s := d.Submit(fakedruid.Spec{ID: "orders", Topic: "orders", Bootstrap: k.Bootstrap()})
+	s.StartTask(fakedruid.Offsets{"0": 10}).Backdate(time.Hour)
+	s.StartTask(fakedruid.Offsets{"1": 5}).Backdate(time.Hour).SetFrozen(true)
+	must(t, k.DeleteRecords("orders", 1, 20))
+	env := variables{"LAG_DRUID_URL": d.URL}
+	expect(t, env, "preflight --outage 1h --wait 2s", 2, "CANNOT TELL", "a task has not answered")
+	expect(t, env, "offsets orders --wait 2s", 2, "a task has not answered")
+}

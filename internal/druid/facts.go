@@ -41,6 +41,8 @@ func (t *task) countIn(of *snapshot.Supervisor) {
 		of.Starting++
 	case t.err != nil || silent:
 		of.Unreachable++
+	case !t.answered && !t.viaCache:
+		of.Starting++ // Its first read is under way, and may hang.
 	default:
 		of.Reading++
 	}

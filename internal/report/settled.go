@@ -69,19 +69,7 @@ func needsRounds(c snapshot.Consumer) bool {
 	}
 	// A publish that began before the first round is dated in a later one.
 	s := c.Supervisor
-	if s == nil || s.Starting+s.Unreachable+s.CachedTasks+s.Publishing > 0 {
-		return true
-	}
-	// A hung task counts as reading for its first seconds, so only one that holds a partition is known to answer.
-	holders := map[string]bool{}
-	for i := range c.Topics {
-		for _, p := range c.Topics[i].Partitions {
-			if p.Holder != nil && p.Holder.Via == snapshot.ViaTask {
-				holders[p.Holder.Name] = true
-			}
-		}
-	}
-	return len(holders) < s.Reading
+	return s == nil || s.Starting+s.Unreachable+s.CachedTasks+s.Publishing > 0
 }
 
 // incomplete reports whether a topic lacks any figure that a healthy one has.

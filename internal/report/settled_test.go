@@ -41,7 +41,6 @@ func TestTheRoundInWhichACommandKnows(t *testing.T) {
 		"an upstream is down":  {4, 4, func(s scene, _ actor) { s.Upstreams[1].Problem = hung }},
 		"a task is starting":   {4, 4, func(_ scene, a actor) { a.Supervisor.Starting = 1 }},
 		"a task is publishing": {4, 4, func(_ scene, a actor) { a.Supervisor.Publishing = 1 }},
-		"a task holds nothing": {4, 4, func(_ scene, a actor) { a.Supervisor.Reading++ }},
 		"a spout in ZooKeeper": {4, 4, func(_ scene, a actor) { a.Source = snapshot.SourceZooKeeper }},
 		"no retention":         {4, 4, func(_ scene, a actor) { a.Retention = snapshot.Retention{} }},
 		"no replay position":   {4, 4, func(_ scene, a actor) { sized(a, 0); first(a).Replay = snapshot.NoOffset }},
