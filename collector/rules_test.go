@@ -46,8 +46,8 @@ func TestOneFrozenTaskAmongFifty(t *testing.T) {
 		}
 		topic := w.after(1, "s")
 		want(w, "states", states(topic), [3]int{49, 1, 0})
-		between(w, "its latest end, beside a healthy one", topic.Partitions[7].LatestEnd-topic.Partitions[6].End, -100, 100)
-		want(w, "its reason", snapshot.ReasonOf(topic.Partitions[7].Problem), snapshot.Timeout)
+		between(w, "its latest end, beside a healthy one", topic.Partitions[7].Rare.LatestEnd-topic.Partitions[6].End, -100, 100)
+		want(w, "its reason", snapshot.ReasonOf(topic.Partitions[7].Problem()), snapshot.Timeout)
 
 		topic = w.after(40, "s")
 		want(w, "states past the greatest age", states(topic), [3]int{49, 0, 1})
@@ -376,7 +376,7 @@ func TestAWildPartitionNumberLosesNoReading(t *testing.T) {
 		}
 		topic := w.after(1, "g")
 		want(w, "lag", topic.Lag, 9)
-		want(w, "reason", snapshot.ReasonOf(topic.Partitions[0].Problem), snapshot.BadReply)
+		want(w, "reason", snapshot.ReasonOf(topic.Partitions[0].Problem()), snapshot.BadReply)
 	})
 }
 
@@ -466,6 +466,6 @@ func TestOnePositionsErrorIsNotTakenForNoPosition(t *testing.T) {
 		}
 		topic := w.after(5, "g")
 		want(w, "states", states(topic), [3]int{1, 1, 1})
-		want(w, "problems", [2]error{topic.Partitions[1].Problem, topic.Partitions[2].Problem}, [2]error{errDown, errDown})
+		want(w, "problems", [2]error{topic.Partitions[1].Problem(), topic.Partitions[2].Problem()}, [2]error{errDown, errDown})
 	})
 }

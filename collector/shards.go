@@ -151,7 +151,7 @@ func (c *Collector) viewShards(f *feed, now snapshot.Instant) []snapshot.Partiti
 	var views []snapshot.Partition
 	for i, id := range slices.Sorted(maps.Keys(rows)) {
 		view := c.viewShard(f, rows[id], period, now)
-		view.ID, view.Shard = int32(i), &snapshot.Shard{ID: id, Sequence: rows[id].reading.Sequence}
+		view.ID, view.Rare.Shard = int32(i), &snapshot.Shard{ID: id, Sequence: rows[id].reading.Sequence}
 		views = append(views, view)
 	}
 	return views
@@ -161,7 +161,7 @@ func (c *Collector) viewShard(f *feed, sh *shard, period time.Duration, now snap
 	const no = snapshot.NoOffset
 	view := snapshot.Partition{
 		Reading: snapshot.Reading{Position: no, Replay: no, Start: no, End: no, EndAt: sh.answeredAt},
-		Leader:  -1, LatestEnd: no, Holder: sh.reading.Holder, Problem: sh.problem,
+		Leader:  -1, Holder: sh.reading.Holder, Rare: &snapshot.Rare{Problem: sh.problem},
 		LagSeconds: snapshot.Absent, Stalled: snapshot.Absent, Headroom: snapshot.Absent,
 	}
 	from, otherwise := (*target)(nil), snapshot.ErrNoPosition
@@ -169,8 +169,8 @@ func (c *Collector) viewShard(f *feed, sh *shard, period time.Duration, now snap
 		view.PositionAt, from, otherwise = last.at, last.target, errNoReader
 	}
 	view.State = c.state(f, view.PositionAt, now, period+periodOf(view.Holder))
-	if view.State != snapshot.Fresh && view.Problem == nil {
-		view.Problem = f.problem(from, otherwise)
+	if view.State != snapshot.Fresh && view.Rare.Problem == nil {
+		view.Rare.Problem = f.problem(from, otherwise)
 	}
 	if view.State == snapshot.Unknown {
 		return view

@@ -102,7 +102,7 @@ func (c *Collector) viewFeed(f *feed, now snapshot.Instant) snapshot.Topic {
 	for i := range view.Partitions {
 		p := &view.Partitions[i]
 		if view.Problem == nil && p.State != snapshot.Fresh {
-			view.Problem = p.Problem
+			view.Problem = p.Problem()
 		}
 		if p.Holder != nil {
 			view.Via = max(view.Via, p.Holder.Via)
@@ -163,7 +163,7 @@ func (c *Collector) state(f *feed, at, now snapshot.Instant, period time.Duratio
 func (c *Collector) viewRow(view *snapshot.Partition, f *feed, id int32, now snapshot.Instant) {
 	r, p := &f.rows[id], &f.topic.partitions[id]
 	*view = snapshot.Partition{
-		ID: id, Leader: p.leader, LatestEnd: p.end, LatestEndAt: p.endAt, Reading: r.Reading, Holder: r.holder, Problem: r.problem,
+		ID: id, Leader: p.leader, Reading: r.Reading, Holder: r.holder,
 		LagSeconds: snapshot.Absent, Stalled: snapshot.Absent, Headroom: snapshot.Absent,
 	}
 	otherwise := errNoReader
@@ -177,11 +177,15 @@ func (c *Collector) viewRow(view *snapshot.Partition, f *feed, id int32, now sna
 	if !r.withdrawn || r.PositionAt == 0 {
 		view.State = c.state(f, view.PositionAt, now, periodOf(r.holder))
 	}
+	problem := r.problem
 	if view.State != snapshot.Fresh {
 		p.wanted.end = p.wanted.end || r.PositionAt != 0
-		view.Problem = cmp.Or(f.certainProblem(), r.problem, f.problem(r.from, otherwise))
-	} else if view.Problem == nil && r.from != nil && !r.from.gone {
-		view.Problem = r.from.failure
+		problem = cmp.Or(f.certainProblem(), problem, f.problem(r.from, otherwise))
+	} else if problem == nil && r.from != nil && !r.from.gone {
+		problem = r.from.failure
+	}
+	if problem != nil {
+		view.Rare = &snapshot.Rare{Problem: problem, LatestEnd: p.end, LatestEndAt: p.endAt}
 	}
 	if view.State != snapshot.Unknown {
 		c.viewTimes(view, f, now)

@@ -52,7 +52,7 @@ func (r *Reading) Lost() int64 {
 }
 
 // HasOffsets reports whether Lag, Ahead and Lost mean anything for the partition.
-func (p *Partition) HasOffsets() bool { return p.State != Unknown && p.Shard == nil }
+func (p *Partition) HasOffsets() bool { return p.State != Unknown && p.Shard() == nil }
 
 // Totals sum up the partitions of one consumer and topic.
 type Totals struct {

@@ -174,15 +174,9 @@ func (i Instant) Since(earlier Instant) time.Duration { return time.Duration(max
 type Partition struct {
 	// Reading is the last pair. It stays for the page even when State says that its lag is withdrawn.
 	Reading
-	// LatestEnd is the newest end, which is still read while the consumer is silent. With a stale position it bounds how
-	// far behind the consumer could be at LatestEndAt.
-	LatestEnd   int64
-	LatestEndAt Instant
-	Holder      *Holder
-	// Shard is set for Kinesis, which has no offsets.
-	Shard *Shard
-	// Problem is why the last attempt brought no reading.
-	Problem error
+	Holder *Holder
+	// Rare is nil for a healthy Kafka partition, of which a snapshot may hold half a million.
+	Rare *Rare
 	// LagSeconds is the age of the oldest unread record, and Stalled how long the position has stood behind.
 	// Headroom is the time until the first record that is not safe yet may be deleted.
 	LagSeconds, Stalled, Headroom Seconds
@@ -193,6 +187,34 @@ type Partition struct {
 	Marks  Marks
 }
 
+// Rare is what few partitions have.
+type Rare struct {
+	// Shard is set for Kinesis, which has no offsets.
+	Shard *Shard
+	// Problem is why the last attempt brought no reading.
+	Problem error
+	// LatestEnd is the newest end, which is still read while the consumer is silent. With a position that is not fresh it
+	// bounds how far behind the consumer could be at LatestEndAt.
+	LatestEnd   int64
+	LatestEndAt Instant
+}
+
+// Shard is nil for a Kafka partition.
+func (p *Partition) Shard() *Shard {
+	if p.Rare == nil {
+		return nil
+	}
+	return p.Rare.Shard
+}
+
+// Problem is nil if the last attempt brought a reading.
+func (p *Partition) Problem() error {
+	if p.Rare == nil {
+		return nil
+	}
+	return p.Rare.Problem
+}
+
 // Shard is a position in a Kinesis shard.
 type Shard struct {
 	ID       string
@@ -201,8 +223,8 @@ type Shard struct {
 
 // Label is the value of the partition label.
 func (p *Partition) Label() string {
-	if p.Shard != nil {
-		return p.Shard.ID
+	if shard := p.Shard(); shard != nil {
+		return shard.ID
 	}
 	return strconv.Itoa(int(p.ID))
 }

@@ -89,8 +89,8 @@ func printStatus(out io.Writer, r *report.Report, top int) error {
 	printRows(table, heading, troubledPartitions(r.Rows), top, func(at located) string {
 		p, f := at.partition, report.FiguresOf(at.partition)
 		notes := report.Notes(p, r.Snapshot)
-		if p.Problem != nil {
-			notes = append(notes, report.Cause(p.Problem))
+		if p.Problem() != nil {
+			notes = append(notes, report.Cause(p.Problem()))
 		}
 		return strings.Join([]string{
 			cell(at.Consumer.Name), cell(at.Topic.Name), cell(p.Label()), report.ConditionOf(p).String(), f.Lag, f.Waited,

@@ -122,12 +122,12 @@ func save(c *snapshot.Consumer) (Saved, *report.Gap) {
 func resumeAt(c *snapshot.Consumer, t *snapshot.Topic, p *snapshot.Partition) (int64, *report.Gap) {
 	where := fmt.Sprintf("partition %s of %s: ", report.Text(p.Label()), report.Text(t.Name))
 	switch {
-	case p.Shard != nil:
+	case p.Shard() != nil:
 		return 0, &report.Gap{Text: "the position that Druid has published is not known for Kinesis"}
 	case report.NeverCommitted(c, p):
 		return snapshot.NoOffset, nil
 	case p.State != snapshot.Fresh:
-		return 0, unread(c, where, p.Problem)
+		return 0, unread(c, where, p.Problem())
 	case report.Unheard(c, p):
 		return 0, unread(c, where, report.ErrUnheard)
 	case c.Source == snapshot.SourceDruid && p.Leader < 0:

@@ -21,7 +21,7 @@ func TestAConsumerIsSavedWholeOrNotAtAll(t *testing.T) {
 		"have not been counted":                          func(a scenes.Actor) { a.Partitions[0].Leader = -1 },
 		"partition 0 of orders: a task has not answered": func(a scenes.Actor) { a.Supervisor.TopicPattern, a.Supervisor.Starting = "ord.*", 1 },
 		"partition 1 of orders: a task has not answered": func(a scenes.Actor) { a.Partitions[1].Position, a.Supervisor.Unreachable = snapshot.NoOffset, 1 },
-		"Kinesis":   func(a scenes.Actor) { a.Partitions[0].Shard = &snapshot.Shard{} },
+		"Kinesis":   func(a scenes.Actor) { a.Partitions[0].Rare = &snapshot.Rare{Shard: &snapshot.Shard{}} },
 		"ZooKeeper": func(a scenes.Actor) { a.Source = snapshot.SourceZooKeeper },
 	} {
 		s := scenes.New(time.Now())

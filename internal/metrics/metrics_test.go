@@ -65,7 +65,7 @@ func everyCase(now time.Time) *snapshot.Snapshot {
 	clicks.Counters = snapshot.Counters{Consumed: 70, Produced: 90, Skipped: 5, Anomalies: [...]uint32{1, 2, 3, 4}}
 	empty := topicOf("empty", read(snapshot.Fresh, 7, snapshot.NoOffset, 7, 0))
 	empty.Via, empty.Unassigned = snapshot.ViaCommit, true
-	shard := snapshot.Partition{State: snapshot.Fresh, Shard: &snapshot.Shard{ID: "shardId-000000000001"}, LagSeconds: 12, Headroom: 86_000}
+	shard := snapshot.Partition{State: snapshot.Fresh, Rare: &snapshot.Rare{Shard: &snapshot.Shard{ID: "shardId-000000000001"}}, LagSeconds: 12, Headroom: 86_000}
 	shard.PositionAt = ago(20 * time.Second)
 	return &snapshot.Snapshot{
 		Round: 7, At: now, Interval: 15 * time.Second, RoundDuration: 250 * time.Millisecond, DroppedPartitions: 3,

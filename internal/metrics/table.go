@@ -243,7 +243,7 @@ func ownMetrics(build Build) []Metric {
 }
 
 // hasOffsets stays true while readings are withdrawn, so that a counter does not vanish and come back.
-func hasOffsets(t *topic) bool { return len(t.Partitions) > 0 && t.Partitions[0].Shard == nil }
+func hasOffsets(t *topic) bool { return len(t.Partitions) > 0 && t.Partitions[0].Shard() == nil }
 
 func timestamp(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }
 

@@ -156,7 +156,7 @@ func judgePartition(c *snapshot.Consumer, t *snapshot.Topic, p *snapshot.Partiti
 	case p.State == snapshot.Unknown && report.NeverCommitted(c, p) && p.Start != snapshot.NoOffset && p.End > p.Start:
 		return outcome{answer: Unknown, why: "the group has no commit here, so where it would start is not known"}
 	case p.State != snapshot.Fresh:
-		return unread(c, p.Problem)
+		return unread(c, p.Problem())
 	case p.HasOffsets() && p.Ahead() > 0:
 		return outcome{answer: Loses, why: "already out of range, " + report.Count(p.Ahead(), "record") + " beyond the end"}
 	case p.HasOffsets() && p.Lost() > 0:
@@ -192,7 +192,7 @@ func judgeHeadroom(t *snapshot.Topic, p *snapshot.Partition, outage time.Duratio
 		return outcome{answer: Safe}
 	case !t.Retention.Known:
 		return outcome{Unknown, "the topic's retention cannot be read; it takes the DescribeConfigs ACL", true}
-	case p.Shard != nil || p.Replay == snapshot.NoOffset && p.Position != snapshot.NoOffset:
+	case p.Shard() != nil || p.Replay == snapshot.NoOffset && p.Position != snapshot.NoOffset:
 		return outcome{Unknown, "its task has not said how much it has published", true}
 	case undated:
 		return outcome{Unknown, "the age of the oldest record that it needs has not been found", true}

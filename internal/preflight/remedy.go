@@ -23,7 +23,7 @@ func (r *Result) addRemedies(outage time.Duration) {
 		key := [2]string{f.Cluster, f.Topic}
 		if _, seen := index[key]; !seen {
 			index[key] = len(r.Remedies)
-			r.Remedies = append(r.Remedies, Remedy{Cluster: f.Cluster, Topic: f.Topic, kinesis: t.Partitions[0].Shard != nil, sized: t.Retention.Bytes > 0})
+			r.Remedies = append(r.Remedies, Remedy{Cluster: f.Cluster, Topic: f.Topic, kinesis: t.Partitions[0].Shard() != nil, sized: t.Retention.Bytes > 0})
 		}
 		remedy := &r.Remedies[index[key]]
 		remedy.needs = max(remedy.needs, needs(t, outage), t.Retention.Time) // Advice must never shorten it.

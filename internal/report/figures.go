@@ -28,8 +28,8 @@ func FiguresOf(p *snapshot.Partition) Figures {
 	}
 	if p.HasOffsets() {
 		f.Lag = Number(p.Lag())
-	} else if p.Shard != nil && p.Shard.Sequence != "" {
-		f.Position = Text(p.Shard.Sequence)
+	} else if p.Shard() != nil && p.Shard().Sequence != "" {
+		f.Position = Text(p.Shard().Sequence)
 	}
 	return f
 }

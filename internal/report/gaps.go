@@ -53,7 +53,7 @@ func MayPass(problem error) bool {
 // NeverCommitted reports whether a group is known to have no commit for a partition. Only groups say so for certain.
 func NeverCommitted(c *snapshot.Consumer, p *snapshot.Partition) bool {
 	return c.Source == snapshot.SourceGroup && p.Position == snapshot.NoOffset &&
-		(p.State == snapshot.Fresh || errors.Is(p.Problem, snapshot.ErrNoPosition))
+		(p.State == snapshot.Fresh || errors.Is(p.Problem(), snapshot.ErrNoPosition))
 }
 
 // ErrUnheard is why a partition for which Unheard holds cannot be vouched for.
@@ -63,7 +63,7 @@ var ErrUnheard = errors.New("a task has not answered, and may hold a position th
 // that retention has emptied, or in another topic of a pattern. The supervisor's cache would have shown every topic.
 func Unheard(c *snapshot.Consumer, p *snapshot.Partition) bool {
 	s := c.Supervisor
-	return s != nil && s.Starting+s.Unreachable > 0 && p.Shard == nil &&
+	return s != nil && s.Starting+s.Unreachable > 0 && p.Shard() == nil &&
 		(p.Position == snapshot.NoOffset || s.TopicPattern != "" && s.CachedTasks == 0)
 }
 

@@ -201,13 +201,13 @@ func writePartition(out *jsonStream, p *snapshot.Partition, snap *snapshot.Snaps
 	out.flag("lag_seconds_is_lower_bound", p.Marks.Has(snapshot.LowerBound))
 	out.flag("lag_is_unverified", p.Marks.Has(snapshot.Unverified))
 	out.flag("headroom_is_unknown", p.Marks.Has(snapshot.HeadroomUnknown) || p.State == snapshot.Unknown)
-	out.text("error", Cause(p.Problem))
+	out.text("error", Cause(p.Problem()))
 	out.atLeast(0, "position", p.Position)
 	out.atLeast(0, "replay_position", p.Replay)
 	out.atLeast(0, "start", p.Start)
 	out.atLeast(0, "end", p.End)
-	if p.Shard != nil {
-		out.text("sequence", p.Shard.Sequence)
+	if p.Shard() != nil {
+		out.text("sequence", p.Shard().Sequence)
 	}
 	if p.PositionAt != 0 {
 		out.instant("position_at", p.PositionAt)

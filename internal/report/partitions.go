@@ -75,9 +75,10 @@ func BoundOf(p *snapshot.Partition, snap *snapshot.Snapshot) (Bound, bool) {
 	if p.LagSeconds != snapshot.Absent && !p.Marks.Has(snapshot.LowerBound) {
 		bound.Seconds = p.LagSeconds + snapshot.SecondsOf(now.Since(p.EndAt))
 	}
-	endIsCurrent := p.LatestEndAt > p.EndAt && now.Since(p.LatestEndAt) <= snap.Interval+time.Second
-	if endIsCurrent && p.Position != snapshot.NoOffset && p.LatestEnd >= max(p.End, p.Position) {
-		bound.Records = max(p.LatestEnd-p.Position-p.Markers, 0)
+	rare := p.Rare
+	endIsCurrent := rare != nil && rare.LatestEndAt > p.EndAt && now.Since(rare.LatestEndAt) <= snap.Interval+time.Second
+	if endIsCurrent && p.Position != snapshot.NoOffset && rare.LatestEnd >= max(p.End, p.Position) {
+		bound.Records = max(rare.LatestEnd-p.Position-p.Markers, 0)
 	}
 	return bound, bound.Records != snapshot.NoOffset || bound.Seconds != snapshot.Absent
 }

@@ -41,7 +41,7 @@ func TestBoundNeedsACurrentEnd(t *testing.T) {
 	if bound, _ := report.BoundOf(p, s.Done()); bound.String() != "1,250 records or 3m" {
 		t.Errorf("with the broker up: %s", bound)
 	}
-	p.LatestEndAt = p.LatestEndAt.Add(-time.Minute)
+	p.Rare.LatestEndAt = p.Rare.LatestEndAt.Add(-time.Minute)
 	if bound, _ := report.BoundOf(p, s.Done()); bound.String() != "3m" {
 		t.Errorf("with the broker down: %s", bound)
 	}
@@ -88,7 +88,7 @@ func TestJSON(t *testing.T) {
 	rare := s.Group("rare", "orders", 4).Every(4, 0, scenes.Behind(50, 1500*time.Millisecond), scenes.Lost(7)).Every(4, 1, scenes.Behind(-3, 0)).Partitions
 	rare[2].Marks, rare[2].Holder = snapshot.LowerBound|snapshot.Unverified|snapshot.HeadroomUnknown, &snapshot.Holder{Name: "<\"é\x7f\u202e\xff"}
 	scenes.Unread(nil)(&rare[3], 0)
-	rare[3].State, rare[3].Shard, rare[3].Leader, rare[3].LagSeconds = snapshot.Fresh, &snapshot.Shard{ID: "shardId-1", Sequence: "49"}, -1, .001
+	rare[3].State, rare[3].Rare, rare[3].Leader, rare[3].LagSeconds = snapshot.Fresh, &snapshot.Rare{Shard: &snapshot.Shard{ID: "shardId-1", Sequence: "49"}}, -1, .001
 	odd := s.Group("a\xff\u009b\U000e0001</script>", "", 0)
 	odd.Problem, odd.Retention = errors.New("refused"), snapshot.Retention{}
 	for i := range odd.Trend {

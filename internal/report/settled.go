@@ -81,7 +81,7 @@ func incomplete(_ *snapshot.Consumer, t *snapshot.Topic) bool {
 		p := &t.Partitions[i]
 		onlySizeIsUnknown := t.Retention.Bytes > 0 && (t.Retention.Time == 0 || p.Headroom != snapshot.Absent) &&
 			(p.Replay != snapshot.NoOffset || p.Position == snapshot.NoOffset)
-		if p.Problem != nil || p.Marks.Has(snapshot.HeadroomUnknown) && !onlySizeIsUnknown {
+		if p.Problem() != nil || p.Marks.Has(snapshot.HeadroomUnknown) && !onlySizeIsUnknown {
 			return true
 		}
 	}
@@ -115,7 +115,7 @@ func underWay(problem error) bool {
 
 // unconfirmed reports whether a fresh reading may yet prove to be lost or ahead.
 func unconfirmed(p *snapshot.Partition) bool {
-	return p.Start == snapshot.NoOffset || underWay(p.Problem)
+	return p.Start == snapshot.NoOffset || underWay(p.Problem())
 }
 
 // mayBeMarkers reports whether a late partition may yet prove to be behind only transaction markers.

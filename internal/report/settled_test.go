@@ -55,7 +55,7 @@ func TestTheRoundInWhichACommandKnows(t *testing.T) {
 			g.Members, g.Consumed = 0, 0
 		}},
 		"no log start":      {8, 8, func(_ scene, a actor) { first(a).Start = snapshot.NoOffset }},
-		"no second end":     {8, 8, func(_ scene, a actor) { first(a).Problem = errors.New("waiting for a second end") }},
+		"no second end":     {8, 8, func(_ scene, a actor) { first(a).Rare = &snapshot.Rare{Problem: errors.New("unconfirmed")} }},
 		"a partial listing": {8, 8, func(s scene, _ actor) { s.Upstreams[0].Unlisted = errors.New("not yet") }},
 	} {
 		firstRound := func(knows func(*snapshot.Snapshot) bool) (round uint64) {

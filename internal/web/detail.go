@@ -50,7 +50,7 @@ func newDetail(row report.Row, snap *snapshot.Snapshot, shown []*snapshot.Partit
 	for _, p := range shown {
 		d.Partitions = append(d.Partitions, partition{
 			Figures: report.FiguresOf(p), Label: p.Label(), Holder: report.Holder(p), Leader: report.Leader(p), Condition: report.ConditionOf(p),
-			PositionAt: readAt(p.PositionAt, snap), EndAt: readAt(p.EndAt, snap), Notes: report.Notes(p, snap), Error: report.Cause(p.Problem),
+			PositionAt: readAt(p.PositionAt, snap), EndAt: readAt(p.EndAt, snap), Notes: report.Notes(p, snap), Error: report.Cause(p.Problem()),
 		})
 	}
 	return d

@@ -169,7 +169,7 @@ func Describe(s *snapshot.Snapshot) string {
 			fmt.Fprintf(&out, "%q on %q: %+v %+v via %v, problem %v\n", c.ConsumerID, t.Name, t.Totals, t.Counters, t.Via, t.Problem)
 			for _, p := range t.Partitions[:min(len(t.Partitions), 8)] {
 				fmt.Fprintf(&out, "  %s %v position %d replay %d start %d end %d, problem %v\n",
-					p.Label(), p.State, p.Position, p.Replay, p.Start, p.End, p.Problem)
+					p.Label(), p.State, p.Position, p.Replay, p.Start, p.End, p.Problem())
 			}
 		}
 	}

@@ -77,7 +77,7 @@ func (a Actor) Every(step, first int, changes ...Change) Actor {
 			change(&a.Partitions[i], a.now)
 		}
 		if a.Problem == nil {
-			a.Problem = a.Partitions[i].Problem
+			a.Problem = a.Partitions[i].Problem()
 		}
 	}
 	return a
@@ -117,9 +117,9 @@ func Lost(records int64) Change {
 // Silent ages a reading, while ten records a second go on coming.
 func Silent(since time.Duration, problem error) Change {
 	return func(p *snapshot.Partition, now snapshot.Instant) {
-		p.State, p.Problem, p.Stalled = snapshot.Stale, problem, snapshot.Absent
+		p.State, p.Stalled = snapshot.Stale, snapshot.Absent
 		p.PositionAt, p.EndAt = p.PositionAt.Add(-since), p.EndAt.Add(-since)
-		p.LatestEnd, p.LatestEndAt = p.End+10*int64(since.Seconds()), now
+		p.Rare = &snapshot.Rare{Problem: problem, LatestEnd: p.End + 10*int64(since.Seconds()), LatestEndAt: now}
 	}
 }
 
@@ -128,7 +128,8 @@ func Unread(problem error) Change {
 	return func(p *snapshot.Partition, _ snapshot.Instant) {
 		*p = snapshot.Partition{
 			Reading: snapshot.Reading{Position: snapshot.NoOffset, Replay: snapshot.NoOffset, Start: p.Start, End: p.End},
-			ID:      p.ID, Leader: p.Leader, Problem: problem, LagSeconds: snapshot.Absent, Stalled: snapshot.Absent, Headroom: snapshot.Absent,
+			ID:      p.ID, Leader: p.Leader, Rare: &snapshot.Rare{Problem: problem},
+			LagSeconds: snapshot.Absent, Stalled: snapshot.Absent, Headroom: snapshot.Absent,
 		}
 	}
 }
